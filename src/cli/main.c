@@ -21,16 +21,17 @@ static const struct VerbEntry {
 };
 
 // The GPU's architecture; or 0, with the reason why this run cannot use one.
-static int usable_gpu(const Options *options, Error *obstacle) {
-    return options->seed ? fail(obstacle, "--seed needs it") : gpu_architecture(obstacle);
+static int usable_gpu(Arena *arena, const Options *options, Error *obstacle) {
+    if (options->seed) return fail(obstacle, "--seed needs it");
+    return options->program ? gpu_seen_before(arena, obstacle) : gpu_architecture(obstacle);
 }
 
 // Settles `auto`. Returns the device's architecture, or 0.
-static int choose_device(Options *options, Error *error) {
+static int choose_device(Arena *arena, Options *options, Error *error) {
     if (options->device == DEVICE_CPU || options->device == DEVICE_CPU_LOWERED)
         return CPU_DEVICE_SM;
     Error obstacle;
-    int sm = usable_gpu(options, &obstacle);
+    int sm = usable_gpu(arena, options, &obstacle);
     if (options->device == DEVICE_GPU)
         return sm ? sm
                   : fail(error, "no GPU: %s; `--device cpu` runs without one", obstacle.message);
@@ -45,7 +46,7 @@ static bool perform(Arena *arena, const struct VerbEntry *verb, char **words, in
     Options options;
     if (!options_parse(arena, verb->verb, words, &options, error)) return false;
     if (options.wants_help) return fputs(help_for_verb(verb->verb), stdout) >= 0;
-    int sm = choose_device(&options, error);
+    int sm = choose_device(arena, &options, error);
     if (!sm) return false;
 
     process_defer_signals();

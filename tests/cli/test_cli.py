@@ -128,12 +128,24 @@ class Usage(Sandbox):
     def test_auto_says_which_device(self):
         self.brood("run", "/bin/true", LD_LIBRARY_PATH=FAKE_DRIVER)
         self.assertEqual(self.errors, "brood: running on the GPU (sm_86)\n")
-        self.brood("run", "/bin/true", LD_LIBRARY_PATH=FAKE_DRIVER, NO_GPU="1")
+        self.brood("run", "/bin/true", LD_LIBRARY_PATH=FAKE_DRIVER, CUDA_VISIBLE_DEVICES="")
         self.assertRegex(self.errors, r"^brood: running on the CPU device \(.*no GPU\)\n$")
         self.brood(
-            "run", "--device=gpu", "/bin/true", LD_LIBRARY_PATH=FAKE_DRIVER, NO_GPU="1", status=2
+            "run",
+            "--device=gpu",
+            "/bin/true",
+            LD_LIBRARY_PATH=FAKE_DRIVER,
+            CUDA_VISIBLE_DEVICES="",
+            status=2,
         )
         self.assertIn("`--device cpu` runs without one", self.errors)
+
+    def test_a_second_run_of_a_command_does_not_start_the_driver(self):
+        self.brood("run", "/bin/true", LD_LIBRARY_PATH=FAKE_DRIVER, BROKEN_DRIVER="1")
+        self.assertIn("driver does not start", self.errors)
+        self.brood("run", "/bin/true", LD_LIBRARY_PATH=FAKE_DRIVER)
+        self.brood("run", "/bin/true", LD_LIBRARY_PATH=FAKE_DRIVER, BROKEN_DRIVER="1")
+        self.assertEqual(self.errors, "brood: running on the GPU (sm_86)\n")
 
 
 class Cache(Sandbox):
