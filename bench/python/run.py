@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Times fanout and bfs from CuPy and from C, with the same kernels, data and method.
+"""Times fanout and bfs from CuPy and from C, with the same kernels, data and method, and what
+brood adds to a script's second start.
 
-Run it as `build/bin/brood run python3 bench/python/run.py`, on a GPU.
+Run it as `bench/python/run.py build/bin/brood`, on a GPU.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import ctypes
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -23,6 +25,14 @@ HERE = Path(__file__).resolve().parent
 WORKLOADS = HERE.parent / "workloads"
 BLOCK, JOBS, JOB_SIZE = 256, 131072, 32
 SCALE, LAUNCH_DEGREE = 20, 1024
+STARTS = 7
+SCRIPT = """
+import cupy, sys
+module = cupy.RawModule(code=sys.argv[1], options=("-dc",), name_expressions=["launch_jobs"])
+values = cupy.zeros(32, cupy.uint32)
+module.get_function("launch_jobs")((1,), (1,), (values, cupy.int32(1)))
+values.get()
+"""
 
 
 def definitions(file: str, *names: str) -> str:
@@ -114,16 +124,34 @@ def from_c(name: str, folder: Path) -> float:
     return float(said.split("time_us=")[1].split()[0])
 
 
-def main() -> None:
-    cupy.zeros(1)
-    start = time.perf_counter()
-    load(FANOUT, "launch_jobs")
-    print(f"compiling and loading fanout: {1000 * (time.perf_counter() - start):.0f} ms")
+def start_time(*prefix: str) -> float:
+    """Milliseconds for a script that loads and runs fanout's kernel: the median of later starts."""
+    command, times = [*prefix, sys.executable, "-c", SCRIPT, FANOUT], []
+    for _ in range(STARTS + 1):
+        start = time.perf_counter()
+        subprocess.run(command, check=True, timeout=120)
+        times.append(1000 * (time.perf_counter() - start))
+    return statistics.median(times[1:])
+
+
+def compare_starts(brood: str) -> None:
+    plain, lowered = start_time(), start_time(brood, "run", "--device=gpu", "--")
+    print(f"a second start: {plain:.0f} ms without brood, {lowered:.0f} with it")
+
+
+def compare_kernels() -> None:
     with tempfile.TemporaryDirectory(prefix="brood-bench-") as temporary:
         folder = Path(temporary)
         for name, taken in (("fanout", fanout()), ("bfs", bfs(*make_graph(folder)))):
             own = from_c(name, folder)
             print(f"{name}: {taken:.1f} us from CuPy, {own:.1f} from C, ratio {taken / own:.2f}")
+
+
+def main() -> None:
+    if sys.argv[1] == "--inside":
+        return compare_kernels()
+    compare_starts(sys.argv[1])
+    subprocess.run([sys.argv[1], "run", "--", sys.executable, __file__, "--inside"], check=True)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@ add_executable(jit_client client.c)
 target_include_directories(jit_client PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(jit_client SYSTEM PRIVATE ${BROOD_CUDA_INCLUDE})
 target_link_libraries(jit_client PRIVATE brood_libcuda ${CMAKE_DL_LIBS})
+set_target_properties(jit_client PROPERTIES SKIP_BUILD_RPATH ON) # brood run chooses the driver
 
 foreach(class Clients Mistakes Notebook Caches Nvcc Pycuda Gpu)
   string(TOLOWER ${class} name)

@@ -339,6 +339,11 @@ class Gpu(Sandbox):
             self.expect_lowered("with_bindings.py", *way.split())
         self.expect_lowered("with_core.py", "waits", "cubin")
 
+    def test_a_program_in_c(self):
+        command = BUILD / "bin/jit_client", toolkit() / "lib64/libnvrtc.so"
+        result = self.run_command(BROOD, "run", "--device=gpu", "--", *command)
+        self.assertEqual(result.stdout, "42 42\n")
+
     def test_cupy(self):
         self.need("cupy")
         for backend in ("nvrtc", "nvcc"):
