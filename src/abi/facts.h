@@ -35,6 +35,8 @@ typedef enum BroodTrait {
     BROOD_REAL_IF_WIDE = 1 << 26,  // a worker holds fewer of its blocks than the hardware would
     BROOD_REAL_IF_LARGE = 1 << 27, // a launch may ask for more shared memory than a worker has
     BROOD_BATCHES = 1 << 28,       // many of its grids can be one real grid
+    BROOD_CRAMPED = 1 << 29,       // it has no registers to keep its context in from block to block
+    BROOD_MEASURES_SHARED = 1 << 30, // it could tell if it got more shared memory than it was given
 } BroodTrait;
 
 enum {
@@ -117,6 +119,7 @@ typedef enum BroodSlot {
     BROOD_SLOT_SPARE_NEXT, // the run of records that it has taken in advance
     BROOD_SLOT_SPARE_END,
     BROOD_SLOT_SPARE_SIZE,
+    BROOD_SLOT_DEMAND, // the warps that it has launched
     BROOD_SLOT_STACK_TOP,
     BROOD_THREAD_SLOTS,
     // These are set anew whenever a block starts or resumes.

@@ -73,7 +73,8 @@ typedef struct BroodKernelInfo {
     int32_t max_threads, registers, ptx_version, binary_version, cache_mode, max_dynamic_shared;
     int32_t carveout;
     int32_t batch_max_threads;
-    int32_t grid_max_shared; // the dynamic shared memory that its grid and batch forms may have
+    int32_t grid_max_threads; // of its grid form; 0 if its own code is the better one
+    int32_t grid_max_shared;  // the dynamic shared memory that its real grids may have
 } BroodKernelInfo;
 
 // What device code may ask about. A BroodKernelInfo for each kernel follows it.

@@ -28,8 +28,7 @@ typedef struct BroodKernelEntry {
     BroodName grid, batch; // its forms as a real child
     uint32_t graph, traits, parameter_count;
     uint32_t static_shared, max_threads, required_block;
-    uint32_t child_threads; // of its blocks as a child, if all launches agree
-    uint32_t is_child, has_twin, uses_dynamic_shared;
+    uint32_t is_child, has_twin;
     uint32_t shared_varies; // some launch of it on the device does not tell its shared memory
 } BroodKernelEntry;
 

@@ -151,6 +151,9 @@ static void choose_for_graph(const Program *program, Graph *graph) {
         kernel->traits |= real_traits(graph, kernel);
         if (may_be_seeded(kernel) && !has(kernel, BROOD_SUSPENDS))
             kernel->traits |= BROOD_REAL_IF_LARGE;
+        // ptxas would hoist what coarsened blocks have in common, and then spill it.
+        if (has(kernel, BROOD_LOOSE | BROOD_BRIEF) && kernel->pressure * 2 > graph->registers)
+            kernel->traits |= BROOD_CRAMPED;
         if (may_batch(program, kernel)) kernel->traits |= BROOD_BATCHES;
         // A real grid's implicit streams are named ones.
         if (kernel->traits & BROOD_MAY_BE_REAL && has(kernel, BROOD_IMPLICIT))

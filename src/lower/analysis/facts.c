@@ -62,6 +62,8 @@ static void study_operand(PtxOperand *leaf, unsigned access, void *context) {
     SpecialRule rule = leaf->kind == PTX_SPECIAL ? special_rule(leaf->name) : SPECIAL_SAME;
     if (rule < SPECIAL_VIRTUAL) note_obstacle(study, &kernel->twin_obstacle, "reads", leaf->name);
     kernel->needs_own_grid |= rule == SPECIAL_OWN_GRID;
+    if (leaf->kind == PTX_SPECIAL && strstr(leaf->name, "smem_size"))
+        kernel->traits |= BROOD_MEASURES_SHARED;
     if (leaf->kind == PTX_VARIABLE && leaf->variable->space == PTX_SHARED) {
         study_shared_variable(study, leaf->variable);
         study->kernel->exposes_shared |=
@@ -116,7 +118,7 @@ static void study_foreign_call(Study *study, const PtxFunction *callee) {
     Kernel *kernel = study->kernel;
     const char *name = demangle(study->program->arena, callee->name);
     kernel->has_calls = kernel->has_deep_calls = kernel->needs_own_grid = true;
-    kernel->traits |= BROOD_POLLS; // for all that we can tell
+    kernel->traits |= BROOD_POLLS | BROOD_MEASURES_SHARED; // for all that we can tell
     note_obstacle(study, &kernel->twin_obstacle, "calls a function that broodcc did not compile,",
                   name);
     if (runtime_call_of(callee)) note_obstacle(study, &study->foreign_call, "calls", name);
@@ -162,9 +164,10 @@ static void study_instruction(Study *study, PtxInst *inst) {
 
     if (!is_allowed(inst, study->program->options->constant_textures)) {
         note_obstacle(study, &kernel->twin_obstacle, "uses the instruction", inst->name);
-        // These hand blocks of the hardware's grid about, or may for all that we can tell.
-        kernel->needs_own_grid |=
-            inst->op == PTX_OP_UNKNOWN || inst->op == PTX_OP_CLUSTERLAUNCHCONTROL;
+        // These hand the hardware's blocks or registers about, or may for all that we can tell.
+        kernel->needs_own_grid |= inst->op == PTX_OP_UNKNOWN ||
+                                  inst->op == PTX_OP_CLUSTERLAUNCHCONTROL ||
+                                  inst->op == PTX_OP_SETMAXNREG;
     }
     if (inst->op == PTX_OP_UNKNOWN) return;
     uint32_t effects = ptx_effects(inst);
@@ -202,6 +205,11 @@ static uint32_t packed_shape(const PtxAttribute *shape) {
                  : 0;
 }
 
+bool has_space_for_settings(const Program *program, const Kernel *kernel) {
+    uint32_t limit = program->module->version < 81 ? OLD_MAX_PARAMETER_BYTES : MAX_PARAMETER_BYTES;
+    return align_up(kernel->argument_bytes, 8) + sizeof(BroodSettings) <= limit;
+}
+
 static void study_signature(Study *study) {
     Kernel *kernel = study->kernel;
     PtxFunction *function = kernel->function;
@@ -231,10 +239,7 @@ static void study_signature(Study *study) {
     kernel->needs_own_grid |= has_clusters || !function->is_defined;
     if (kernel->traits & BROOD_LAUNCHES && !kernel->obstacle)
         kernel->obstacle = study->foreign_call;
-    uint32_t limit =
-        study->program->module->version < 81 ? OLD_MAX_PARAMETER_BYTES : MAX_PARAMETER_BYTES;
-    if (kernel->traits & BROOD_LAUNCHES &&
-        align_up(kernel->argument_bytes, 8) + sizeof(BroodSettings) > limit)
+    if (kernel->traits & BROOD_LAUNCHES && !has_space_for_settings(study->program, kernel))
         note_obstacle(study, &kernel->obstacle, "leaves no space for brood's parameter after",
                       "its own");
 }

@@ -89,7 +89,7 @@ static void replace_parameter(Context *context, PtxInst *inst, bool is_twin) {
                                                           : "brood_batch_arguments"),
                         offset);
         change_space(builder->program, inst,
-                     is_copied                           ? "shared"
+                     is_copied ? (kernel->traits & BROOD_CRAMPED ? "volatile.shared" : "shared")
                      : !is_twin && inst->op == PTX_OP_LD ? "global.nc"
                                                          : "global");
     }

@@ -20,6 +20,7 @@ static const struct {
     {BROOD_PINNED, "pinned"},
     {BROOD_RECURSES, "recurses"},
     {BROOD_WIDE, "wide"},
+    {BROOD_CRAMPED, "cramped"},
     {BROOD_UNANIMOUS, "plain-barriers"},
     {BROOD_RELAUNCHES, "self-launch"},
     {BROOD_ALWAYS_REAL, "real"},

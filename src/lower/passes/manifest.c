@@ -31,8 +31,7 @@ static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
                               .static_shared = kernel->static_shared,
                               .max_threads = kernel->max_threads,
                               .required_block = kernel->required_block,
-                              .child_threads = kernel->block ? packed_threads(kernel->block) : 0,
-                              .uses_dynamic_shared = kernel->uses_dynamic_shared,
+
                               .is_child = kernel->is_child,
                               .has_twin = kernel->has_twin,
                               .shared_varies = kernel->shared_varies};

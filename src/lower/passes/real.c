@@ -1,7 +1,39 @@
 // Adds what runs real grids: the grid and batch forms of the kernels that need them, and each
-// graph's finisher and dispatcher. A kernel that launches nothing is its own grid form. Needs the
-// workers, which the dispatcher starts.
+// graph's finisher and dispatcher. Most kernels that launch nothing are their own grid form. Needs
+// the workers, which the dispatcher starts.
+#include <string.h>
+
 #include "lower/passes/entry.h"
+
+enum { LEAST_REGISTERS = 32, MAX_REGISTERS = 255 };
+enum { THREADS_PER_ROUND = 128 }; // a warp for each quarter of a multiprocessor
+
+static bool bounds_threads(const char *attribute) {
+    return !strcmp(attribute, "maxntid") || !strcmp(attribute, "reqntid") ||
+           !strcmp(attribute, "minnctapersm");
+}
+
+// A bound on a block's threads would cost the grid its occupancy; see the scheduler's carveout.cuh.
+// This gives the form the same registers by a bound on those.
+static void bound_registers_instead(Program *program, PtxFunction *form, uint32_t threads) {
+    const PtxAttribute *resident = ptx_find_attribute(form, "minnctapersm");
+    threads =
+        align_up(align_up(threads, 32) * (resident ? resident->values[0] : 1), THREADS_PER_ROUND);
+    uint32_t registers = 65536 / threads / 8 * 8;
+    size_t kept = 0;
+    VEC_EACH (attribute, &form->attributes)
+        if (!bounds_threads(attribute->name)) form->attributes.items[kept++] = *attribute;
+    form->attributes.count = kept;
+    if (registers < MAX_REGISTERS && !ptx_find_attribute(form, "maxnreg"))
+        add_attribute(program, form, "maxnreg", larger(registers, LEAST_REGISTERS));
+}
+
+static bool gains_by_grid_form(const Program *program, const Kernel *kernel) {
+    return kernel->is_child && kernel->graph->traits & BROOD_MAY_BE_REAL && kernel->shared.count &&
+           kernel->max_threads <= BROOD_MAX_THREADS / 2 && !kernel->needs_own_grid &&
+           !(kernel->traits & (BROOD_LAUNCHES | BROOD_RECURSES)) &&
+           has_space_for_settings(program, kernel);
+}
 
 static PtxFunction *build_form(Program *program, const Kernel *kernel, Virtual form) {
     Body body = duplicate_body(program, &kernel->flat);
@@ -20,9 +52,12 @@ static PtxFunction *build_form(Program *program, const Kernel *kernel, Virtual f
     place_label(builder, past);
     finish_entry(&entry, kernel->graph, kernel);
     // Where a batch form cannot take a block, the grid goes alone. The grid form must take any.
-    if (form == AS_GRID && !has_bounds(kernel))
-        add_attribute(program, function, "maxntid",
-                      may_be_seeded(kernel) ? kernel->max_threads : kernel->most_threads);
+    bool bounds_block = kernel->required_block || ptx_find_attribute(function, "maxntid");
+    if (!kernel->needs_own_grid && bounds_block)
+        bound_registers_instead(program, function, kernel->max_threads);
+    else if (form == AS_GRID && !has_bounds(kernel))
+        bound_registers_instead(program, function,
+                                may_be_seeded(kernel) ? kernel->max_threads : kernel->most_threads);
     return function;
 }
 
@@ -37,7 +72,8 @@ static void build_from_scheduler(Program *program, Graph *graph, PtxFunction **f
 void build_real_grids(Program *program) {
     VEC_EACH (member, &program->lowered) {
         Kernel *kernel = *member;
-        if (kernel->traits & BROOD_MAY_BE_REAL && kernel->traits & BROOD_LAUNCHES)
+        if ((kernel->traits & BROOD_MAY_BE_REAL && kernel->traits & BROOD_LAUNCHES) ||
+            gains_by_grid_form(program, kernel))
             kernel->grid = build_form(program, kernel, AS_GRID);
         if (kernel->traits & BROOD_BATCHES) kernel->batch = build_form(program, kernel, AS_BATCH);
     }

@@ -25,6 +25,18 @@ static Map pair_launches(Program *program, const Kernel *kernel, Body *body) {
     return pairs;
 }
 
+// Until the facts are folded in, these slots seem to be in use, and a wait would save them.
+static void drop_handle_slots(Program *program, Body *body) {
+    PTX_EACH (inst, body->function) {
+        if (inst->op != PTX_OP_BROOD_ASK || !ptx_has_modifier(inst, "get")) continue;
+        BroodSlot slot = (BroodSlot)inst->operands[1].value;
+        if (slot != BROOD_SLOT_OWNED && slot != BROOD_SLOT_OWN_STREAM && slot != BROOD_SLOT_PASSED)
+            continue;
+        ptx_respell(program->module, inst, "mov.b32");
+        inst->operands[1] = integer(0);
+    }
+}
+
 void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Caller caller) {
     const char *prefix = caller == BY_TEAM   ? "brood_team_"
                          : caller == BY_ROOT ? "brood_root_"
@@ -52,6 +64,7 @@ void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Ca
     if (kernel->traits & BROOD_LAUNCHES)
         call_scheduler(&tail, arena_format(program->arena, "%send_thread", prefix));
     dissolve_parameters(program, body);
+    if (caller == BY_TEAM && !(kernel->traits & BROOD_STREAMS)) drop_handle_slots(program, body);
     assign_slots(program, body, 0, BROOD_THREAD_SLOTS);
 
     Builder head = builder_at(program, body, body->function->first);

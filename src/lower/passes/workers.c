@@ -32,6 +32,7 @@ static PtxFunction *build_worker(Program *program, Graph *graph, const char *suf
     Entry entry;
     PtxFunction *worker =
         start_entry(&entry, program, graph->kernels.items[0]->function->name, suffix, NULL);
+    call_scheduler(&entry.builder, "brood_start_worker");
     overlap_launches(&entry.builder, "griddepcontrol.wait");
     call_scheduler(&entry.builder, "brood_work");
     PTX_EACH (inst, worker)

@@ -6,15 +6,17 @@ enum {
     // Pools
     CURSOR_PROBES = 2,       // places that the cursor proposes before threads scatter
     SCATTERED_PROBES = 32,   // random places before a search of the whole map
+    MOST_SPARE_UNITS = 8,    // that a warp takes at once of its worker's spares (treesum_wait)
     MOST_SPARE_RECORDS = 32, // that a lone thread outside a worker takes at once (lightfield)
 
     // Sharing a grid out
-    FEW_BRIEF_BLOCKS = 8,     // running these in turn is about as quick as inviting help (bezier)
-    LONGEST_RUN_LOG2 = 4,     // of the blocks that loose threads run through (bezier)
-    SHORT_RUN_LOG2 = 2,       // runs grow past this only while each team
-    CHUNKS_PER_TEAM_LOG2 = 2, // still gets this many (stencil)
-    CHUNKED_BLOCKS = 1024,    // in a shorter grid, a chunk is one block
-    BLOCKS_BETWEEN_LOOKS = 4, // at the ring, to see whether a grid should be shared (bfs)
+    FEW_BRIEF_BLOCKS = 8,      // running these in turn is about as quick as inviting help (bezier)
+    LONGEST_RUN_LOG2 = 4,      // of the blocks that loose threads run through (bezier)
+    SHORT_RUN_LOG2 = 2,        // runs grow past this only while each team
+    CHUNKS_PER_TEAM_LOG2 = 2,  // still gets this many (stencil)
+    CHUNKED_BLOCKS = 1024,     // in a shorter grid, a chunk is one block
+    MOST_SHARES_AT_ONCE = 128, // that one thread offers sooner than a team could (frames)
+    BLOCKS_BETWEEN_LOOKS = 4,  // at the ring, to see whether a grid should be shared (bfs)
 
     // Queues
     LOCAL_QUEUE_SIZE = 6,  // chains that a block keeps until it ends (quadtree)
@@ -26,6 +28,7 @@ enum {
     // Persistent grids (lightfield, solver)
     ENROLMENT_PATIENCE = 32,           // looks that find nobody new
     COORDINATOR_PATIENCE = 6,          // runs of its own before it dismisses the members
+    EXCUSED_NAP_NS = 700,              // of a member that is some grids ahead (stencil)
     BLOCKS_PER_MEMBER = 4,             // past this, more members are worth their enrolment
     LONGEST_PERSISTENT_WORK = 1 << 16, // blocks; past this, invitations cost little beside the grid
 

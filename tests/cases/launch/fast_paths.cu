@@ -79,6 +79,14 @@ template <int Growth> __global__ void launch_self(int depth) {
 }
 
 // The first grid founds a gang that is sure to have a member for each block of the others.
+template <int Blocks> __global__ void launch_three_grids() {
+    for (int i = 0; i < 3; i++) count<1500 + Blocks><<<i == 1 ? Blocks : 16, 64>>>();
+}
+
+template <int Rows> __global__ void launch_wide_tail() {
+    count_after_barrier<true><<<dim3(2, Rows), 32, 0, cudaStreamTailLaunch>>>();
+}
+
 template <int Fewer> __global__ void launch_shrinking_grids() {
     count<1100 + Fewer><<<16, 64>>>();
     for (int i = 0; i < 2; i++) count<1100 + Fewer><<<2 - i * Fewer, 64>>>();
@@ -153,6 +161,10 @@ int main() {
     run("self a thread wider", start_self_a_thread_wider);
     run("grids of one size", launch_shrinking_grids<0>);
     run("grids a block shorter", launch_shrinking_grids<1>);
+    run("narrow grid between two", launch_three_grids<2>);
+    run("wide grid between two", launch_three_grids<16>);
+    run("short tail", launch_wide_tail<1>);
+    run("long tail", launch_wide_tail<100>);
     run("all pass the barrier", start_all_pass_the_barrier);
     run("one returns before the barrier", start_one_returns_before);
     run("parent of one thread", start_parent_of_one_thread);

@@ -30,6 +30,8 @@ PAIRS = (
     ("batch", "chain in one shape", "chain in two shapes"),
     ("relaunch", "self in one shape", "self a thread wider"),
     ("same_share", "grids of one size", "grids a block shorter"),
+    ("excused", "narrow grid between two", "wide grid between two"),
+    ("shared_at_once", "short tail", "long tail"),
     ("plain_barrier", "all pass the barrier", "one returns before the barrier"),
     ("lone_thread", "parent of one thread", "parent of two threads"),
     ("one_block", "nine blocks along x", "nine blocks along y"),

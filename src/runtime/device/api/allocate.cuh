@@ -1,7 +1,7 @@
 // Who makes a runtime call, and how each kind of caller gets its records.
 #pragma once
 
-#include "runtime/device/team/team.cuh"
+#include "runtime/device/team/spares.cuh"
 
 typedef enum Caller {
     BY_ROOT,      // the host's grid, which ends before anything that it launched starts

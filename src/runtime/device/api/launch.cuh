@@ -57,12 +57,21 @@ INLINE uint32_t launch_footprint(uint32_t kernel, dim3 grid, dim3 block, uint32_
     return make_footprint(warps, width) | (is_one_run ? ONE_RUN | (is_slight ? SLIGHT : 0) : 0);
 }
 
-// Where only the host's grid launches, it can tell the workers how many of them are of use.
+INLINE uint32_t most_demand(void) { return SETTING(workers) * SETTING(demand_per_worker); }
+
+// Where only the host's grid launches, it can tell the workers how many of them are of use. A block
+// has no use for more than one.
 INLINE void add_demand(dim3 grid, uint32_t size) {
-    uint32_t most = SETTING(workers) * SETTING(worker_warps);
-    if (load_relaxed(&TREE->demand) >= most) return;
-    uint32_t blocks = min(count_blocks(grid.x, grid.y | grid.z << 16), (uint64_t)most);
-    uint32_t warps = min(blocks * footprint_width(size), most), peers = active_lanes();
+    uint32_t blocks = min(count_blocks(grid.x, grid.y | grid.z << 16), (uint64_t)most_demand());
+    uint32_t each = min(footprint_width(size), SETTING(demand_per_worker));
+    SET(DEMAND, min(GET(DEMAND) + blocks * each, most_demand()));
+}
+
+// Once for each thread, since the look takes a round trip.
+INLINE void report_demand(void) {
+    uint32_t warps = GET(DEMAND), most = most_demand();
+    if (!warps || load_relaxed(&TREE->demand) >= most) return;
+    uint32_t peers = active_lanes();
     if (!__all_sync(peers, warps == __shfl_sync(peers, warps, lowest_bit(peers))))
         atomicAdd(&TREE->demand, warps);
     else if (!(peers & lanes_below())) atomicAdd(&TREE->demand, min(warps * __popc(peers), most));
@@ -167,6 +176,7 @@ INLINE void end_thread(Caller caller) {
     bool has_implicit_handle = caller == BY_REAL_GRID && SELF_HAS(BROOD_IMPLICIT);
     if (SELF_HAS(BROOD_STREAMS) || has_implicit_handle) leave_handles(caller);
     if (caller != BY_TEAM && SELF_HAS(BROOD_LAUNCHES_IN_LOOP)) return_thread_spares();
+    if (caller == BY_ROOT) report_demand();
 }
 
 #define EXPORT_FOR(prefix, who, Result, name, parameters, ...)                                     \
@@ -209,11 +219,13 @@ EXPORT void brood_root_begin(void) {
 // One thread launches the host's grid as a child, when that cannot run as a root. Only a
 // twin that suspends is built for any shape. Returns the buffer for its arguments.
 EXPORT void *brood_seed_open(void) {
+    SET(DEMAND, 0);
     void *buffer = open_launch(BY_ROOT, FACT(BROOD_OWN_INDEX),
                                dim3(SETTING(grid[0]), SETTING(grid[1]), SETTING(grid[2])),
                                dim3(SETTING(block[0]), SETTING(block[1]), SETTING(block[2])),
                                SETTING(shared_bytes), !SELF_HAS(BROOD_SUSPENDS));
     if (!buffer || GET(OPEN_SIZE) & REFUSED) give_up("the host's launch could not be queued");
+    report_demand();
     trace_seed(GET(OPEN_REF));
     start_chain(BY_ROOT, GET(OPEN_REF), GET(OPEN_SIZE));
     return buffer;

@@ -52,7 +52,8 @@ EXPORT uint32_t brood_block_begin(void) {
 EXPORT uint32_t brood_next_block(void) {
     uint32_t x = GET(CTAID_X) + 1;
     SET(CTAID_X, x);
-    if (x >= GET(CTAID_END)) return false;
+    if (x >= (SELF_HAS(BROOD_CRAMPED) ? team_word(&own_team()->block_end_x) : GET(CTAID_END)))
+        return false;
     NOTE_PATH(run);
     return true;
 }

@@ -6,6 +6,11 @@
 INLINE uint32_t own_warp(void) { return hardware_thread() / 32; }
 INLINE char *own_slice(void) { return (char *)__cvta_shared_to_generic(GET(SLICE)); }
 
+// A word of the team's, which a cramped twin reads anew for each block.
+INLINE uint32_t team_word(const uint32_t *word) {
+    return SELF_HAS(BROOD_CRAMPED) ? *(const volatile uint32_t *)word : *word;
+}
+
 INLINE uint32_t own_shared_bytes(void) {
     return KERNEL_FACT(FACT(BROOD_OWN_INDEX), BROOD_KERNEL_STATIC_SHARED) +
            own_team()->record.shared_bytes;
@@ -18,8 +23,8 @@ EXPORT uint32_t brood_twin_tid_x(void) { return GET(TID_X); }
 EXPORT uint32_t brood_twin_tid_y(void) { return GET(TID_Y); }
 EXPORT uint32_t brood_twin_tid_z(void) { return GET(TID_Z); }
 EXPORT uint32_t brood_twin_ctaid_x(void) { return GET(CTAID_X); }
-EXPORT uint32_t brood_twin_ctaid_y(void) { return own_team()->block_y; }
-EXPORT uint32_t brood_twin_ctaid_z(void) { return own_team()->block_z; }
+EXPORT uint32_t brood_twin_ctaid_y(void) { return team_word(&own_team()->block_y); }
+EXPORT uint32_t brood_twin_ctaid_z(void) { return team_word(&own_team()->block_z); }
 EXPORT uint32_t brood_twin_nctaid_x(void) { return own_team()->record.grid_x; }
 EXPORT uint32_t brood_twin_nctaid_y(void) { return own_team()->record.grid_yz % 0x10000; }
 EXPORT uint32_t brood_twin_nctaid_z(void) { return own_team()->record.grid_yz >> 16; }

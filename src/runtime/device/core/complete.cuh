@@ -82,7 +82,7 @@ INLINE bool end_or_start_tails(void) {
         fence_device(); // pairs with the fence before each retirement
         Ref tail = atomicExch(&tree->tail_first, 0);
         if (tail) {
-            push_ready(tail, load_relaxed(&record_at(tail)->size));
+            push_when_idle(tail);
             return false;
         }
     }

@@ -36,6 +36,8 @@ typedef struct __align__(16) Record {
 }
 Record;
 
+#define NO_CHUNKS_LEFT 0xffffffffu // as `next_chunk`, when each share has one chunk
+
 static_assert(sizeof(Record) == BROOD_HEADER_BYTES, "the lowering finds arguments by this size");
 
 // Footprint: the warps that a block has, and the width that it takes up, which shared memory can

@@ -97,3 +97,24 @@ INLINE void push_ready(Ref ref, uint32_t size) {
     if (is_real(size)) push_real(ref);
     else ring_push(opening_entry(ref, size));
 }
+
+// The same, when nothing else runs. A short grid is then shared out at once, which saves the trip
+// through the ring to a team that would invite the others.
+INLINE void push_when_idle(Ref ref) {
+    Record *record = record_at(ref);
+    uint4 launch = load_relaxed_quad(&record->kernel);
+    uint64_t blocks = count_blocks(launch.z, launch.w), pushed = load_relaxed_wide(&TREE->pushed);
+    bool is_shared = USES(BATCH) && GRAPH_HAS(BROOD_WIDE) && !(launch.y & ONE_RUN) &&
+                     (launch.x >> 16 & (BROOD_WIDE | BROOD_POLLS)) == BROOD_WIDE;
+    if (!is_shared || blocks < 2 || blocks > min(SETTING(workers), MOST_SHARES_AT_ONCE) ||
+        pushed + blocks > SETTING(ring_mask))
+        return push_ready(ref, launch.y);
+    NOTE_PATH(shared_at_once);
+    atomicAdd(&record->links.pending, blocks - 1);
+    record->next_chunk = NO_CHUNKS_LEFT;
+    uint64_t *slots = ring_slot(add_wide(&TREE->pushed, blocks));
+    fence_release(); // pairs with the acquire in load_record()
+#pragma unroll 4
+    for (uint32_t i = 0; i < (uint32_t)blocks; i++)
+        store_relaxed_wide(slots + i, make_entry(ref, launch.y, 1 + i, 1) | ENTRY_ACQUIRE);
+}

@@ -8,6 +8,7 @@
 
 #include "runtime/device/team/chunks.cuh"
 #include "runtime/device/team/copy.cuh"
+#include "runtime/device/team/spares.cuh"
 
 // It lies in a record's unit. Its count is of those who may still look at it.
 typedef struct PersistentGrid {
@@ -60,9 +61,22 @@ INLINE bool keep_successor(Team *team, uint64_t words) {
     return true;
 }
 
+INLINE uint32_t count_idle_members(const Team *team) {
+    uint64_t blocks = own_blocks(team);
+    return blocks < min(team->member_count, CHUNKED_BLOCKS) ? team->member_count - blocks : 0;
+}
+
+// Members that have no block of a grid need not arrive after it, if its successor suits them too.
+// All come to every 32nd barrier, after which the coordinator can free the records.
+INLINE uint32_t excused_members(uint32_t idle, uint32_t round) { return round % 32 ? idle : 0; }
+
+INLINE uint32_t arrivals_due(const Team *team) {
+    return team->rounds * team->member_count - team->excused;
+}
+
 // Pairs with the fence before each arrival.
 INLINE void await_arrivals(const Team *team) {
-    uint32_t due = team->rounds * team->member_count;
+    uint32_t due = arrivals_due(team);
     await_count(&persistent_of(team)->head.link, due - 1, due);
 }
 
@@ -103,7 +117,7 @@ INLINE bool found_persistent(Team *team) {
     team->invited_to = team->persistent;
     team->member_footprint = footprint;
     team->rounds = 1; // members arrive once as they join
-    team->post_parity = team->runs_since_post = team->has_posted = 0;
+    team->post_parity = team->runs_since_post = team->has_posted = team->excused = 0;
     return true;
 }
 
@@ -160,23 +174,24 @@ INLINE Links copy_tail_of(Team *team, Ref parent) {
     return links;
 }
 
-// A grid that the persistent grid may still be running.
+// The grids that some member may still look at, one for each lane.
 typedef struct Unfinished {
     Ref ref; // 0 for none
     uint32_t size;
 } Unfinished;
 
-// Waits for the members, and frees the grid if there is one. The leader's whole warp calls.
-INLINE void finish_grid(const Team *team, Unfinished grid) {
+// Waits for all the members, and frees the grids. The leader's whole warp calls.
+INLINE void finish_grids(const Team *team, Unfinished *grid) {
     await_arrivals(team);
-    if (grid.ref && lane_index() == 0) free_record(grid.ref, grid.size);
+    if (grid->ref) free_record(grid->ref, grid->size);
+    grid->ref = 0;
     __syncwarp();
 }
 
 // Has the persistent grid run the grid at hand and what follows it. If the team could fetch the
-// next record meanwhile, returns that, to be run once `*last` is finished. Else the team is left
+// next record meanwhile, returns that, to be run once `*grid` is finished. Else the team is left
 // with a spent share at the last grid. The leader's whole warp calls.
-INLINE Ready coordinate(Team *team, Unfinished *last) {
+INLINE Ready coordinate(Team *team, Unfinished *grid) {
     uint32_t lane = lane_index();
     Ref ref = team->grid, parent = team->record.links.parent;
     if (lane == 0) {
@@ -186,29 +201,33 @@ INLINE Ready coordinate(Team *team, Unfinished *last) {
         // Members hold warps that other work may be waiting for.
         team->runs_since_post = ring_backlog() > 0 ? COORDINATOR_PATIENCE : 0;
     }
-    Unfinished grid;
 #pragma unroll 1
     for (;;) {
         if (lane == 0) team->rounds++;
         __syncwarp();
-        grid = Unfinished{ref, team->record.size};
+        if (lane == team->rounds % 32) *grid = Unfinished{ref, team->record.size};
+        uint32_t excused = excused_members(count_idle_members(team), team->rounds);
         Ref next = successor_of(team);
         if (!next || !keep_successor(team, load_record(next, false))) break;
-        finish_grid(team, grid);
+        if (!excused) finish_grids(team, grid);
+        else if (lane == 0) team->excused += excused;
         ref = next;
     }
     Links above = copy_tail_of(team, parent);
-    // A trace must show the tail start after the grid's end.
-    if (!above.tail_first || FACT(BROOD_IS_TRACED)) finish_grid(team, Unfinished{});
     if (above.tail_first) {
+        // A trace must show the tail start after the grid's end.
+        if (FACT(BROOD_IS_TRACED)) await_arrivals(team);
         if (lane == 0) free_record(parent, record_at(parent)->size);
-        *last = grid;
-    } else if (lane == 0) {
+        return Ready{above.tail_first, above.parent};
+    }
+    if (grid->ref == ref) grid->ref = 0;
+    finish_grids(team, grid);
+    if (lane == 0) {
         record_at(ref)->links.parent = team->record.links.parent = parent;
         adopt(team, ref, true, team->record.links.pending != 1, team->is_alone);
         change_state(team, STATE(UNASSIGNED), TEAM_SPENT);
     }
-    return Ready{above.tail_first, above.parent};
+    return NOTHING_READY;
 }
 
 // ---- A member ----
@@ -220,7 +239,7 @@ INLINE void join_persistent(Team *team, Ref persistent) {
     if (team->member_rank & ENROLMENT_CLOSED) return leave_persistent(team);
     change_state(team, STATE(UNASSIGNED), TEAM_MEMBER);
     team->member_footprint = team->footprint = team->record.size & FOOTPRINT_MASK;
-    team->rounds = team->post_parity = 0;
+    team->rounds = team->post_parity = team->excused = 0;
     team->record.next_chunk = NO_CHUNKS_LEFT;
 }
 
@@ -237,17 +256,24 @@ INLINE Ref await_post(Team *team) {
     return (Ref)post;
 }
 
+// Brief blocks take about as long as each other, so members need not share a counter for them.
+INLINE bool take_members_chunk(Team *team) {
+    if (!(team_traits(team) & BROOD_BRIEF)) return take_further_chunk(team, team->member_count);
+    team->member_chunk += team->member_count;
+    return take_chunk(team, team->member_chunk);
+}
+
 // A member's first thread calls.
 INLINE bool take_further_run(Team *team) {
-    if (team->block >= team->block_end && !take_further_chunk(team, team->member_count))
-        return false;
+    if (team->block >= team->block_end && !take_members_chunk(team)) return false;
     take_run(team);
     return true;
 }
 
 INLINE bool take_first_run(Team *team) {
+    team->idle_members = count_idle_members(team);
     team->record.next_chunk = own_blocks(team) <= team->member_count ? NO_CHUNKS_LEFT : 0;
-    if (!take_chunk(team, team->member_rank)) return false;
+    if (!take_chunk(team, team->member_chunk = team->member_rank)) return false;
     take_run(team);
     return true;
 }
@@ -259,6 +285,37 @@ INLINE bool has_same_shape(const Team *team, uint64_t words) {
     bool differs = (lane == LANE_OF(size) & !suits) |
                    (lane == LANE_OF(grid_x) & words != *(const uint64_t *)&team->record.grid_x);
     return !__any_sync(ALL_LANES, differs);
+}
+
+// For a member that has no block of the grid at hand. Goes down the chain for as long as it is
+// excused, and waits for the barrier before the grid that it stops at. True if it has a block
+// there. The leader's whole warp calls.
+INLINE bool run_ahead(Team *team) {
+    uint32_t lane = lane_index(), busy = team->member_count;
+    bool has_blocks = false;
+#pragma unroll 1
+    while (!has_blocks) {
+        uint32_t excused = excused_members(team->idle_members, team->rounds + 1);
+        Ref ref = successor_of(team);
+        if (!excused || !ref || !keep_successor(team, load_record(ref, false))) break;
+        busy = team->member_count - excused;
+        if (lane == 0) {
+            NOTE_PATH(excused);
+            team->grid = ref;
+            team->rounds++;
+            team->excused += excused;
+        }
+        has_blocks = BY_FIRST_LANE(take_first_run(team));
+        __syncwarp();
+    }
+    // Its polls would hold up the arrivals of the few that work.
+#pragma unroll 1
+    while ((int32_t)(arrivals_due(team) - load_relaxed(&persistent_of(team)->head.link)) >
+           (int32_t)busy)
+        __nanosleep(EXCUSED_NAP_NS);
+    await_arrivals(team);
+    __syncwarp();
+    return has_blocks;
 }
 
 // Finds a member's next run of blocks. False when it has been dismissed. The leader's whole warp
@@ -274,6 +331,7 @@ INLINE bool follow(Team *team) {
         Ref ref = successor_of(team);
         uint64_t words = ref ? load_record(ref, false) : 0;
         uint32_t *arrivals = &persistent_of(team)->head.link, rounds = team->rounds + 1;
+
         fence_release(); // pairs with the acquire in await_count()
         __syncwarp();
         // Reading what it was keeps early members from crowding out the late with their polls.
@@ -290,12 +348,15 @@ INLINE bool follow(Team *team) {
         if (lane == 0) {
             team->grid = ref;
             team->rounds = rounds;
+            if (goes_on) team->excused += excused_members(team->idle_members, rounds);
             team->record.next_chunk = NO_CHUNKS_LEFT;
             if (is_same_share) NOTE_PATH(same_share);
             else has_blocks = take_first_run(team);
         }
         has_blocks = is_same_share || __shfl_sync(ALL_LANES, has_blocks, 0);
-        if (goes_on) await_count(arrivals, arrived, rounds * team->member_count);
+        __syncwarp();
+        if (!has_blocks) has_blocks = run_ahead(team);
+        else if (goes_on) await_count(arrivals, arrived, arrivals_due(team));
         __syncwarp();
     }
     if (lane == 0) trace_record(BROOD_EVENT_START, team->grid);

@@ -52,11 +52,8 @@ INLINE Look take_look(const Dispatcher *self, bool is_ordered) {
                 self->workers_started - arrived};
 }
 
-// Less those that the dispatcher's own multiprocessor could not hold.
-INLINE uint32_t most_workers(void) {
-    uint32_t processors = DEVICE->attributes[cudaDevAttrMultiProcessorCount];
-    return max(SETTING(workers) - SETTING(workers) / processors, 1);
-}
+// Less the one that the dispatcher's own multiprocessor could not hold.
+INLINE uint32_t most_workers(void) { return max(SETTING(workers) - 1, 1); }
 
 INLINE uint32_t wanted_workers(const Dispatcher *self, Look look) {
     if (!look.entries) return 0;

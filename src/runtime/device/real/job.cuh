@@ -3,7 +3,7 @@
 // its thread for 6 us, so each thread makes one launch a round, and all from the same statement.
 #pragma once
 
-#include "runtime/device/api/query.cuh"
+#include "runtime/device/real/carveout.cuh"
 #include "runtime/device/real/grid.cuh"
 #include "runtime/device/real/window.cuh"
 
@@ -105,11 +105,18 @@ INLINE Launch grid_launch(const Job *job) {
     const Record *record = record_at(job->ref);
     uint32_t kernel = record->kernel % 0x10000, block = record->block;
     uint32_t traits = KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS), shared = record->shared_bytes;
+    const BroodKernelInfo *info = kernel_info(kernel);
     bool is_batch = record->size & REAL_BATCH;
-    void *form = is_batch ? KERNEL_CODE(kernel, BATCH) : KERNEL_CODE(kernel, GRID);
+    void *form = is_batch                                            ? KERNEL_CODE(kernel, BATCH)
+                 : traits & BROOD_LAUNCHES || info->grid_max_threads ? KERNEL_CODE(kernel, GRID)
+                                                                     : NULL;
     uint32_t with_stream = round_up(shared, BROOD_STREAM_SHARED) + BROOD_STREAM_SHARED;
-    if (traits & BROOD_IMPLICIT && with_stream <= kernel_info(kernel)->grid_max_shared)
-        shared = with_stream;
+    if (traits & BROOD_IMPLICIT && with_stream <= info->grid_max_shared) shared = with_stream;
+    uint32_t most_threads = is_batch ? info->batch_max_threads
+                            : form   ? info->grid_max_threads
+                                     : info->max_threads;
+    if (!(traits & BROOD_MEASURES_SHARED))
+        shared = padded_shared(info, most_threads, block_threads(block), shared);
     return Launch{form ? form : KERNEL_CODE(kernel, OWN),
                   dim3(record->grid_x, record->grid_yz % 0x10000, record->grid_yz >> 16),
                   dim3(block % 2048, block >> 11 & 2047, block >> 22),

@@ -32,6 +32,7 @@ INLINE void describe_kernel(BroodKernelInfo *info, uint32_t kernel) {
                             max(has.maxDynamicSharedSizeBytes, plain),
                             has.preferredShmemCarveout,
                             0,
+                            0,
                             plain};
     if (batch && cudaFuncGetAttributes(&has, batch) == cudaSuccess)
         info->batch_max_threads = has.maxThreadsPerBlock;

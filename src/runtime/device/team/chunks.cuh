@@ -3,8 +3,6 @@
 
 #include "runtime/device/team/local_queue.cuh"
 
-#define NO_CHUNKS_LEFT 0xffffffffu
-
 INLINE uint64_t grid_blocks(uint32_t grid_x, uint32_t grid_yz) {
     return GRAPH_HAS(BROOD_WIDE) ? count_blocks(grid_x, grid_yz) : 1;
 }

@@ -54,8 +54,11 @@ typedef struct __align__(16) Team {
     Entry local_queue[LOCAL_QUEUE_SIZE + 1]; // the last place is for the implicit stream
     uint32_t runs_since_post, has_posted;    // a coordinator's
     Ref batch_first, batch_last;
-    Ref polled_stream;   // the implicit stream of a block that yields
-    uint32_t turn_start; // when that block got the team, in nanoseconds
+    Ref polled_stream;     // the implicit stream of a block that yields
+    uint32_t member_chunk; // the last that a member took
+    uint32_t excused;      // arrivals that members have been spared so far
+    uint32_t idle_members; // that have no block of the grid at hand
+    uint32_t turn_start;   // when that block got the team, in nanoseconds
 }
 Team;
 
@@ -63,8 +66,9 @@ typedef struct Worker {
     Team teams[32]; // by first warp
     Entry inbox[INBOX_SIZE];
     uint64_t wakeup;
-    uint64_t spare_records; // a word of the map, then those of its units that are ours
-    uint32_t inbox_head;    // an index, times 64, plus the shares taken from that entry
+    uint64_t spare_records,
+        spare_frames;    // a word of the map, then those of its units that are ours
+    uint32_t inbox_head; // an index, times 64, plus the shares taken from that entry
     uint32_t inbox_tail;
     uint32_t batch_share;          // how many records of a batch a team takes at once
     uint32_t idle;                 // warps that no team takes up; only the fetcher clears bits
@@ -172,49 +176,6 @@ INLINE bool fits(uint32_t footprint, uint32_t team_footprint) {
     return footprint == team_footprint ||
            (footprint_width(footprint) == footprint_warps(footprint) &&
             footprint_warps(footprint) <= footprint_warps(team_footprint));
-}
-
-INLINE void return_spare_records(uint64_t map, uint64_t spare) {
-    if ((uint32_t)spare) atomicAnd(map_word(map, (Ref)(spare >> 32) * 32), ~(uint32_t)spare);
-}
-
-// Claims another word of the map for the worker, less the units that it returns. May return 0.
-OUTLINE Ref brood_renew_spare_records(uint64_t map, uint64_t cursor, uint32_t capacity,
-                                      uint32_t units) {
-    Pool pool = {map, cursor, capacity};
-    uint32_t word = pool_place(pool, atomicAdd(&cursor_of(pool)->place, 32) + 31) / 32;
-    uint32_t bits = ~atomicOr(map_word(map, word * 32), ALL_LANES) & (word ? ALL_LANES : ~1u),
-             starts = run_starts(bits, units);
-    if (starts) bits ^= low_bits(units) << lowest_bit(starts);
-    return_spare_records(map,
-                         exchange_wide(&brood_worker.spare_records, (uint64_t)word << 32 | bits));
-    return starts ? word * 32 + lowest_bit(starts) : 0;
-}
-
-INLINE Ref renew_spare_records(uint32_t units) {
-    Pool pool = record_pool();
-    return brood_renew_spare_records(pool.map, pool.cursor, pool.capacity, units);
-}
-
-// Takes units from the worker's word of the map. May return 0.
-INLINE Ref take_spare_records(uint32_t units) {
-    uint64_t *shared = &brood_worker.spare_records, spare = VOLATILE(uint64_t, *shared);
-    uint32_t starts;
-#pragma unroll 1
-    while ((starts = run_starts((uint32_t)spare, units))) {
-        uint32_t start = 31 - __clz(starts);
-        uint64_t seen = compare_exchange_wide(shared, spare, spare ^ (low_bits(units) << start));
-        if (seen == spare) return (uint32_t)(spare >> 32) * 32 + start;
-        spare = seen;
-    }
-    return renew_spare_records(units);
-}
-
-INLINE Ref allocate_for_team(uint32_t units) {
-    Ref ref = __popc(__activemask()) * units <= 8 ? take_spare_records(units) : 0;
-    if (!ref) ref = pool_allocate(record_pool(), units);
-    if (ref) count_units(units);
-    return ref;
 }
 
 // Past this backlog, teams go depth first, which keeps a recursion's pending launches few.

@@ -6,6 +6,7 @@
 
 #include "runtime/device/team/copy.cuh"
 #include "runtime/device/team/inbox.cuh"
+#include "runtime/device/team/spares.cuh"
 
 typedef struct DeferredShare {
     Record head; // its parent is the grid

@@ -58,11 +58,11 @@ INLINE bool advance(Team *team) {
 #pragma unroll 1
     for (;; __syncwarp()) {
         if (has_persistent_grids() && team->state == TEAM_MEMBER) return true;
+        bool is_unfinished = ready.ref; // only a coordinator knows its next record already
         bool has_blocks = !ready.ref && fetch_next(team, &ready);
         if (!has_blocks && !ready.ref) return false;
         bool is_assigned = !has_blocks && open_whole(team, ready);
-        if (has_persistent_grids() && coordinated.ref)
-            finish_grid(team, coordinated), coordinated.ref = 0;
+        if (has_persistent_grids() && is_unfinished) finish_grids(team, &coordinated);
         if (is_assigned) return true;
         uint32_t step = 0;
         if (lane_index() == 0 && !has_blocks && open_one_block(team, ready.ref, ready.share)) {

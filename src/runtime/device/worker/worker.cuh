@@ -6,7 +6,8 @@
 #include "runtime/device/block/collectives.cuh"
 #include "runtime/device/worker/lead.cuh"
 
-INLINE void start_worker(void) {
+// This touches only shared memory, so it need not wait for the root.
+EXPORT void brood_start_worker(void) {
     uint32_t thread = hardware_thread();
     if (GRAPH_HAS(BROOD_COLLECTIVES)) brood_awaited[thread] = 0;
     if (thread < 32) {
@@ -18,20 +19,18 @@ INLINE void start_worker(void) {
     }
     if (thread == 0) {
         set_up_wakeup();
-        brood_worker.spare_records = 0;
+        brood_worker.spare_records = brood_worker.spare_frames = 0;
         brood_worker.inbox_head = brood_worker.inbox_tail = brood_worker.credit = 0;
         brood_worker.fetching = brood_worker.hungry = brood_worker.frames_are_short = false;
         brood_worker.backlog = 0;
         brood_worker.batch_share = 1;
         brood_worker.inbox[INBOX_SIZE - 1] = 0;
         brood_worker.idle = low_bits(SETTING(worker_warps));
-        if (GRAPH_HAS(BROOD_TAILS)) brood_worker.root_has_tails = TREE->tail_last;
-        if (SETTING(has_dispatcher)) atomicAdd(&TREE->workers_arrived, 1);
     }
     __syncthreads();
 }
 
-// The warp that sees to the worker's spare records. It is not the first to fetch or to join a team.
+// The warp that sees to the worker's spares. It is not the first to fetch or to join a team.
 INLINE uint32_t caretaker(void) { return SETTING(worker_warps) / 2; }
 
 // How many of the workers that the host started take part. A late one may find the counters
@@ -44,7 +43,7 @@ INLINE uint32_t workers_of_use(void) {
 // The caretaker calls. The last worker to go clears the tree, unless a dispatcher does.
 INLINE void end_worker(void) {
     uint32_t lane = lane_index(), last = workers_of_use() - 1;
-    if (lane == 0) return_spare_records(record_pool().map, brood_worker.spare_records);
+    if (lane == 0) return_all_spares();
     if (FACT(BROOD_IS_CHECKED)) fence_device(); // the counts of units, for clear_tree()
     // The count depends on `last`, which must be read before the tree can be cleared.
     bool is_last = lane == 0 && atomicAdd(&TREE->workers_gone, last != ~0u) == last;
@@ -57,11 +56,11 @@ EXPORT void brood_work(void) {
         // Plain loads, since all warps' would queue at one line of the L2 cache.
         if (!TREE->pushed | (blockIdx.x >= workers_of_use())) return;
     }
-    start_worker();
-    // This takes two round trips, which the first launch would otherwise wait for.
-    if (FACT(BROOD_TWINS_LAUNCH) && own_warp() == caretaker() && lane_index() == 0 &&
-        SETTING(records.capacity) / 256 >= SETTING(workers))
-        renew_spare_records(0);
+    if (SETTING(has_dispatcher) && hardware_thread() == 0) atomicAdd(&TREE->workers_arrived, 1);
+    // The first fetcher's lock passes this on.
+    if (GRAPH_HAS(BROOD_TAILS) && own_warp() == SETTING(worker_warps) - 1)
+        brood_worker.root_has_tails = TREE->tail_last;
+    if (own_warp() == caretaker() && lane_index() == 0) stock_spares();
 #pragma unroll 1
     for (bool may_fetch = own_warp() == SETTING(worker_warps) - 1;; may_fetch = true) {
         uint32_t order = wait_for_order(own_warp(), may_fetch);

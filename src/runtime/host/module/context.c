@@ -126,9 +126,9 @@ cudaError_t open_context(Context *context) {
                                context->device));
     TRY(cudaGetSymbolAddress((void **)&context->arena, context->image));
     context->kernels = calloc(count, sizeof(KernelState));
-    context->shapes = calloc(manifest->graph_count, sizeof(WorkerShape));
+    context->graphs = calloc(manifest->graph_count, sizeof(GraphState));
     context->info = calloc(1, brood_device_bytes(count));
-    if (!context->kernels || !context->shapes || !context->info) abort();
+    if (!context->kernels || !context->graphs || !context->info) abort();
     context->manifest = manifest;
     for (uint32_t i = 0; i < count; i++) {
         const BroodKernelEntry *kernel = &kernels_of(manifest)[i];
@@ -157,7 +157,7 @@ static void forget_context(Context *context) {
         free(allocation);
     }
     free(context->kernels);
-    free(context->shapes);
+    free(context->graphs);
     free(context->info);
     free(context);
 }

@@ -16,7 +16,7 @@ cudaError_t read_opt_in(Context *context, uint32_t kernel) {
     BroodKernelInfo *info = info_of(context, kernel);
     if (attributes.maxDynamicSharedSizeBytes == info->max_dynamic_shared) return cudaSuccess;
     info->max_dynamic_shared = attributes.maxDynamicSharedSizeBytes;
-    context->shapes[kernels_of(context->manifest)[kernel].graph].workers = 0;
+    context->graphs[kernels_of(context->manifest)[kernel].graph].hosted.workers = 0;
     state->is_described = false;
     context->info_has_changed = true;
     return cudaSuccess;
@@ -24,16 +24,29 @@ cudaError_t read_opt_in(Context *context, uint32_t kernel) {
 
 // Gives a real form the kernel's own shared memory, and its implicit stream's where there is space.
 static cudaError_t prepare_form(Context *context, BroodKernelInfo *info, BroodName name,
-                                int32_t *max_threads) {
+                                struct cudaFuncAttributes *has) {
     const void *form = named(context->manifest, name);
-    struct cudaFuncAttributes attributes;
-    TRY(cudaFuncGetAttributes(&attributes, form));
+    TRY(cudaFuncGetAttributes(has, form));
     int wanted = info->max_dynamic_shared + 2 * BROOD_STREAM_SHARED;
-    int space = context->most_shared - (int)attributes.sharedSizeBytes;
+    int space = context->most_shared - (int)has->sharedSizeBytes;
     info->grid_max_shared = wanted < space ? wanted : space;
-    *max_threads = attributes.maxThreadsPerBlock;
+
     return cudaFuncSetAttribute(form, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                 info->grid_max_shared);
+}
+
+static cudaError_t prepare_forms(Context *context, const BroodKernelEntry *kernel,
+                                 BroodKernelInfo *info) {
+    struct cudaFuncAttributes grid = {0}, batch = {0};
+    info->grid_max_shared = info->max_dynamic_shared;
+    if (kernel->grid) TRY(prepare_form(context, info, kernel->grid, &grid));
+    if (kernel->batch) TRY(prepare_form(context, info, kernel->batch, &batch));
+    // A grid that polls may count on the occupancy of its own code. Registers come in eights.
+    bool is_worse =
+        kernel->traits & BROOD_POLLS && (grid.numRegs + 7) / 8 > (info->registers + 7) / 8;
+    info->grid_max_threads = is_worse ? 0 : grid.maxThreadsPerBlock;
+    info->batch_max_threads = batch.maxThreadsPerBlock;
+    return cudaSuccess;
 }
 
 static cudaError_t describe_kernel(Context *context, uint32_t index) {
@@ -54,8 +67,7 @@ static cudaError_t describe_kernel(Context *context, uint32_t index) {
         info->cache_mode = has.cacheModeCA;
         info->carveout = has.preferredShmemCarveout;
     }
-    if (kernel->grid) TRY(prepare_form(context, info, kernel->grid, &(int32_t){0}));
-    if (kernel->batch) TRY(prepare_form(context, info, kernel->batch, &info->batch_max_threads));
+    TRY(prepare_forms(context, kernel, info));
     state->is_described = context->info_has_changed = true;
     return cudaSuccess;
 }

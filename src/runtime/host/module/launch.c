@@ -96,7 +96,7 @@ static bool needs_dispatcher(const Tree *tree) {
     const BroodKernelEntry *own = tree->kernel;
     if (!tree->graph->dispatcher) return false;
     if ((tree->first == own->seed && !(own->traits & BROOD_SUSPENDS)) ||
-        tree->context->shapes[own->graph].lacks_shared ||
+        tree->context->graphs[own->graph].lacks_shared ||
         (tree->booking.is_contended && tree->graph->twins_launch))
         return true;
     for (const BroodKernelEntry *kernel = kernels_of(manifest);
@@ -148,13 +148,15 @@ static cudaError_t prepare(Tree *tree) {
     TRY(book_slot(context, config->stream, &tree->booking));
 
     BroodSettings *settings = &tree->settings;
-    const WorkerShape *shape = &context->shapes[kernel->graph];
+    const GraphState *state = &context->graphs[kernel->graph];
+    bool has_dispatcher = needs_dispatcher(tree);
+    const WorkerShape *shape = has_dispatcher ? &state->dispatched : &state->hosted;
     *settings = context->settings;
     settings->tracing = tree->launch->tracing;
     settings->workers = shape->workers;
     settings->worker_warps = shape->warps;
     settings->slice_bytes = shape->slice_bytes;
-    settings->has_dispatcher = needs_dispatcher(tree);
+    settings->has_dispatcher = has_dispatcher;
     settings->demand_per_worker = 1;
     if (tree->booking.is_contended && !settings->has_dispatcher) share_gpu(tree);
     memcpy(settings->grid, &config->gridDim, sizeof settings->grid);
@@ -162,8 +164,7 @@ static cudaError_t prepare(Tree *tree) {
     settings->shared_bytes = (uint32_t)config->dynamicSmemBytes;
     brood_use_slot(settings, tree->booking.slot->memory, tree->booking.slot->index);
     TRY(fit_stack(context, kernel->graph, &settings->stack_bytes));
-    TRY(describe_graph(context, kernel->graph, settings->has_dispatcher));
-    return settings->has_dispatcher ? prepare_dispatcher(context, kernel->graph) : cudaSuccess;
+    return describe_graph(context, kernel->graph, has_dispatcher);
 }
 
 cudaError_t launch_marker(const BroodManifest *manifest, BroodSettings settings, uint32_t mark,
@@ -206,7 +207,8 @@ static cudaError_t launch_rest(Tree *tree) {
         config.gridDim.x = settings->workers;
         config.blockDim.x = settings->worker_warps * 32;
         config.dynamicSmemBytes = (size_t)settings->slice_bytes * settings->worker_warps;
-        if (manifest->architecture >= 90)
+        // Workers that wait for their root fill the GPU, which a rival could use.
+        if (manifest->architecture >= 90 && !tree->booking.is_contended)
             attributes[config.numAttrs++] =
                 (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                                       .val.programmaticStreamSerializationAllowed = 1};

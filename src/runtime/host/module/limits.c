@@ -80,7 +80,7 @@ static uint32_t stack_for_recursion(StackPlan plan, size_t limit) {
 
 cudaError_t fit_stack(Context *context, uint32_t index, uint32_t *stack_bytes) {
     const BroodGraphEntry *graph = &graphs_of(context->manifest)[index];
-    size_t *frame = &context->shapes[index].frame, limit;
+    size_t *frame = &context->graphs[index].frame, limit;
     if (!needs_stack(graph)) return cudaSuccess;
     if (!*frame) TRY(find_frame(context, index, frame));
     TRY(cudaDeviceGetLimit(&limit, cudaLimitStackSize));

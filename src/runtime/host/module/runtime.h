@@ -83,13 +83,16 @@ typedef struct Slots {
     uint32_t count;
 } Slots;
 
-// How a graph's workers are launched.
+// How workers are launched.
 typedef struct WorkerShape {
-    uint32_t workers, warps, slice_bytes; // no workers until it is planned
-    bool lacks_shared;                    // some block that may be launched does not fit
-    bool dispatcher_is_ready;
-    size_t frame; // the largest of the graph's entries, if it needs a stack
+    uint32_t workers, warps, slice_bytes;
 } WorkerShape;
+
+typedef struct GraphState {
+    WorkerShape hosted, dispatched; // by who starts them; no workers until they are planned
+    bool lacks_shared;              // some block that may be launched does not fit the first kind
+    size_t frame;                   // the largest of its entries, if it needs a stack
+} GraphState;
 
 typedef struct KernelState {
     const void *stub;
@@ -117,7 +120,7 @@ typedef struct Context {
     char *arena;
     int most_shared; // that a block may opt in to
     KernelState *kernels;
-    WorkerShape *shapes;
+    GraphState *graphs;
     BroodDeviceInfo *info; // a copy of the device's
     bool info_has_changed;
     BroodSettings settings; // those that all trees share
@@ -178,8 +181,6 @@ cudaError_t describe_graph(Context *context, uint32_t graph, bool has_dispatcher
 // ---- workers.c ----
 
 cudaError_t shape_workers(Context *context, uint32_t index);
-// Call for a tree that has one, once the graph is described.
-cudaError_t prepare_dispatcher(Context *context, uint32_t index);
 
 // ---- limits.c ----
 

@@ -7,7 +7,6 @@ enum {
     MODEST_SHARE = 14,
     UNKNOWN_SHARE = 7,
     MAX_RESIDENT = 2,
-    USUAL_THREADS = 128, // taken for a block whose size is unknown
 };
 
 static uint32_t larger(uint32_t a, uint32_t b) { return a > b ? a : b; }
@@ -61,8 +60,8 @@ static cudaError_t prepare_workers(const Context *context, const BroodGraphEntry
 }
 
 cudaError_t shape_workers(Context *context, uint32_t index) {
-    WorkerShape *shape = &context->shapes[index];
-    if (shape->workers) return cudaSuccess;
+    GraphState *state = &context->graphs[index];
+    if (state->hosted.workers) return cudaSuccess;
     const BroodGraphEntry *graph = &graphs_of(context->manifest)[index];
     const void *worker = NULL;
     struct cudaFuncAttributes attributes = {0};
@@ -74,7 +73,7 @@ cudaError_t shape_workers(Context *context, uint32_t index) {
 
     WorkerShape best = {0};
     uint32_t most_blocks = (uint32_t)attributes.maxThreadsPerBlock / 32 / graph->block_warps;
-    for (uint32_t resident = 1; resident <= MAX_RESIDENT; resident++)
+    for (uint32_t resident = 1; resident <= MAX_RESIDENT; resident++) {
         for (uint32_t warps = most_blocks * graph->block_warps; warps;
              warps -= graph->block_warps) {
             uint32_t workers = (uint32_t)processors * resident,
@@ -84,59 +83,13 @@ cudaError_t shape_workers(Context *context, uint32_t index) {
             int occupancy;
             TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&occupancy, worker, (int)warps * 32,
                                                               (size_t)slice * warps));
-            if ((uint32_t)occupancy >= resident)
-                best = (WorkerShape){workers, warps, slice,
-                                     slice * warps < largest_block_shared(context, index),
-                                     .frame = shape->frame};
+            if ((uint32_t)occupancy >= resident) best = (WorkerShape){workers, warps, slice};
         }
-    if (!best.workers) return cudaErrorLaunchOutOfResources;
-    *shape = best;
-    return cudaSuccess;
-}
-
-// The shared memory that a multiprocessor full of this kernel's blocks takes.
-static uint32_t shared_when_full(const Context *context, uint32_t index) {
-    const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
-    const int32_t *has = context->info->attributes;
-    uint32_t threads =
-        (kernel->child_threads ? kernel->child_threads + 31 : USUAL_THREADS) / 32 * 32;
-    uint32_t registers = larger((uint32_t)info_of(context, index)->registers, 1);
-    uint32_t blocks = smaller((uint32_t)has[cudaDevAttrMaxThreadsPerMultiProcessor],
-                              (uint32_t)has[cudaDevAttrMaxRegistersPerMultiprocessor] / registers) /
-                      threads;
-    uint32_t each = kernel->static_shared + (uint32_t)has[cudaDevAttrReservedSharedMemoryPerBlock];
-    uint32_t bytes = smaller(blocks, (uint32_t)has[cudaDevAttrMaxBlocksPerMultiprocessor]) * each;
-    return kernel->uses_dynamic_shared
-               ? larger(bytes, (uint32_t)context->most_shared / 16 * UNKNOWN_SHARE)
-               : bytes;
-}
-
-// A grid that is launched on the device gets its parent's split between shared memory and the L1
-// cache, whatever it prefers itself. So the dispatcher asks for what its children need.
-static cudaError_t set_carveout(const Context *context, uint32_t index, size_t bytes) {
-    const BroodManifest *manifest = context->manifest;
-    for (uint32_t i = 0; i < manifest->kernel_count; i++) {
-        const BroodKernelEntry *kernel = &kernels_of(manifest)[i];
-        if (kernel->graph == index && kernel->traits & BROOD_MAY_BE_REAL)
-            bytes = larger((uint32_t)bytes, shared_when_full(context, i));
+        // A launch on the device gets the shared memory for one; see the scheduler's carveout.cuh.
+        if (resident == 1) state->dispatched = best;
     }
-    uint32_t all = (uint32_t)context->info->attributes[cudaDevAttrMaxSharedMemoryPerMultiprocessor];
-    return cudaFuncSetAttribute(named(manifest, graphs_of(manifest)[index].dispatcher),
-                                cudaFuncAttributePreferredSharedMemoryCarveout,
-                                (int)smaller((uint32_t)(bytes * 100 + all - 1) / all, 100));
-}
-
-cudaError_t prepare_dispatcher(Context *context, uint32_t index) {
-    const BroodGraphEntry *graph = &graphs_of(context->manifest)[index];
-    WorkerShape *shape = &context->shapes[index];
-    if (shape->dispatcher_is_ready) return cudaSuccess;
-    struct cudaFuncAttributes has;
-    TRY(cudaFuncGetAttributes(&has, named(context->manifest, graph->worker)));
-    const int32_t *device = context->info->attributes;
-    size_t each = has.sharedSizeBytes + (size_t)shape->slice_bytes * shape->warps +
-                  (size_t)device[cudaDevAttrReservedSharedMemoryPerBlock];
-    TRY(set_carveout(context, index,
-                     each * (shape->workers / (uint32_t)device[cudaDevAttrMultiProcessorCount])));
-    shape->dispatcher_is_ready = true;
+    if (!best.workers) return cudaErrorLaunchOutOfResources;
+    state->hosted = best;
+    state->lacks_shared = best.slice_bytes * best.warps < largest_block_shared(context, index);
     return cudaSuccess;
 }
