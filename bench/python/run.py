@@ -25,7 +25,7 @@ HERE = Path(__file__).resolve().parent
 WORKLOADS = HERE.parent / "workloads"
 BLOCK, JOBS, JOB_SIZE = 256, 131072, 32
 SCALE, LAUNCH_DEGREE = 20, 1024
-STARTS = 7
+STARTS = 10
 SCRIPT = """
 import cupy, sys
 module = cupy.RawModule(code=sys.argv[1], options=("-dc",), name_expressions=["launch_jobs"])
@@ -125,17 +125,16 @@ def from_c(name: str, folder: Path) -> float:
 
 
 def start_time(*prefix: str) -> float:
-    """Milliseconds for a script that loads and runs fanout's kernel: the median of later starts."""
-    command, times = [*prefix, sys.executable, "-c", SCRIPT, FANOUT], []
-    for _ in range(STARTS + 1):
-        start = time.perf_counter()
-        subprocess.run(command, check=True, timeout=120)
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times[1:])
+    """Milliseconds for a script that loads and runs fanout's kernel."""
+    start = time.perf_counter()
+    subprocess.run([*prefix, sys.executable, "-c", SCRIPT, FANOUT], check=True, timeout=120)
+    return 1000 * (time.perf_counter() - start)
 
 
 def compare_starts(brood: str) -> None:
-    plain, lowered = start_time(), start_time(brood, "run", "--device=gpu", "--")
+    """The two take turns, since the time of a start drifts by more than they differ."""
+    pairs = [(start_time(), start_time(brood, "run", "--device=gpu", "--")) for _ in range(STARTS)]
+    plain, lowered = (statistics.median(times) for times in zip(*pairs[1:], strict=True))
     print(f"a second start: {plain:.0f} ms without brood, {lowered:.0f} with it")
 
 

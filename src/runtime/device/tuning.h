@@ -6,7 +6,7 @@ enum {
     // Pools
     CURSOR_PROBES = 2,       // places that the cursor proposes before threads scatter
     SCATTERED_PROBES = 32,   // random places before a search of the whole map
-    MOST_SPARE_UNITS = 8,    // that a warp takes at once of its worker's spares (treesum_wait)
+    MOST_SPARE_UNITS = 8,    // that a warp takes at once of its worker's spares
     MOST_SPARE_RECORDS = 32, // that a lone thread outside a worker takes at once (lightfield)
 
     // Sharing a grid out

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "runtime/device/block/context.cuh"
-#include "runtime/device/team/spares.cuh"
 
 INLINE uint4 *frame_at(Ref ref) {
     return (uint4 *)(POINTER(char, frames.units) + (size_t)ref * BROOD_FRAME_UNIT);
@@ -29,7 +28,7 @@ EXPORT void brood_suspend(uint32_t site) {
         uint32_t bytes = 16 * (1 + quads) + 4 * threads * (1 + words + team->stack_words);
         uint32_t units = (bytes + BROOD_FRAME_UNIT - 1) / BROOD_FRAME_UNIT;
         team->stack_words = 0;
-        team->record.frame = allocate_frame(units);
+        team->record.frame = pool_allocate(frame_pool(), units);
         if (!team->record.frame)
             give_up("waiting blocks have filled their frames; raise BROOD_FRAME_MIB");
         frame_at(team->record.frame)[0] = make_uint4(units, team->polled_stream, 0, 0);

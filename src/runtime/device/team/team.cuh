@@ -66,9 +66,8 @@ typedef struct Worker {
     Team teams[32]; // by first warp
     Entry inbox[INBOX_SIZE];
     uint64_t wakeup;
-    uint64_t spare_records,
-        spare_frames;    // a word of the map, then those of its units that are ours
-    uint32_t inbox_head; // an index, times 64, plus the shares taken from that entry
+    uint64_t spare_records; // a word of the map, then those of its units that are ours
+    uint32_t inbox_head;    // an index, times 64, plus the shares taken from that entry
     uint32_t inbox_tail;
     uint32_t batch_share;          // how many records of a batch a team takes at once
     uint32_t idle;                 // warps that no team takes up; only the fetcher clears bits

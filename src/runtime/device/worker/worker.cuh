@@ -19,7 +19,7 @@ EXPORT void brood_start_worker(void) {
     }
     if (thread == 0) {
         set_up_wakeup();
-        brood_worker.spare_records = brood_worker.spare_frames = 0;
+        brood_worker.spare_records = 0;
         brood_worker.inbox_head = brood_worker.inbox_tail = brood_worker.credit = 0;
         brood_worker.fetching = brood_worker.hungry = brood_worker.frames_are_short = false;
         brood_worker.backlog = 0;
@@ -30,7 +30,7 @@ EXPORT void brood_start_worker(void) {
     __syncthreads();
 }
 
-// The warp that sees to the worker's spares. It is not the first to fetch or to join a team.
+// The warp that sees to the worker's spare records. It is not the first to fetch or to join a team.
 INLINE uint32_t caretaker(void) { return SETTING(worker_warps) / 2; }
 
 // How many of the workers that the host started take part. A late one may find the counters
@@ -43,7 +43,7 @@ INLINE uint32_t workers_of_use(void) {
 // The caretaker calls. The last worker to go clears the tree, unless a dispatcher does.
 INLINE void end_worker(void) {
     uint32_t lane = lane_index(), last = workers_of_use() - 1;
-    if (lane == 0) return_all_spares();
+    if (lane == 0) return_spare_records(record_pool().map, brood_worker.spare_records);
     if (FACT(BROOD_IS_CHECKED)) fence_device(); // the counts of units, for clear_tree()
     // The count depends on `last`, which must be read before the tree can be cleared.
     bool is_last = lane == 0 && atomicAdd(&TREE->workers_gone, last != ~0u) == last;
@@ -60,7 +60,10 @@ EXPORT void brood_work(void) {
     // The first fetcher's lock passes this on.
     if (GRAPH_HAS(BROOD_TAILS) && own_warp() == SETTING(worker_warps) - 1)
         brood_worker.root_has_tails = TREE->tail_last;
-    if (own_warp() == caretaker() && lane_index() == 0) stock_spares();
+    // This takes two round trips, which the first launch would otherwise wait for.
+    if (FACT(BROOD_TWINS_LAUNCH) && own_warp() == caretaker() && lane_index() == 0 &&
+        SETTING(records.capacity) / 256 >= SETTING(workers))
+        renew_spare_records(0);
 #pragma unroll 1
     for (bool may_fetch = own_warp() == SETTING(worker_warps) - 1;; may_fetch = true) {
         uint32_t order = wait_for_order(own_warp(), may_fetch);
