@@ -1,4 +1,6 @@
 // Adds each graph's worker, with the graph's twins inside. Needs the finished twins.
+#include <stddef.h>
+
 #include "lower/passes/entry.h"
 
 // Puts the twins in place of `run`, whose operand is a kernel's index.
@@ -28,7 +30,22 @@ static void place_twins(Entry *entry, const Graph *graph, PtxInst *run) {
     ptx_remove(entry->body.function, run);
 }
 
-static PtxFunction *build_worker(Program *program, Graph *graph, const char *suffix) {
+typedef enum Starter { BY_HOST, BY_DISPATCHER, BY_EITHER } Starter;
+
+// A worker that only the host starts then has no code for real grids.
+static void settle_dispatcher(Program *program, PtxFunction *worker, bool is_dispatched) {
+    PTX_EACH (inst, worker) {
+        if (inst->op != PTX_OP_BROOD_ASK || !ptx_has_modifier(inst, "setting") ||
+            inst->operands[1].kind != PTX_INTEGER ||
+            inst->operands[1].value != offsetof(BroodSettings, has_dispatcher))
+            continue;
+        ptx_respell(program->module, inst, "mov.b32");
+        inst->operands[1] = integer(is_dispatched);
+    }
+}
+
+static PtxFunction *build_worker(Program *program, Graph *graph, const char *suffix,
+                                 Starter starter) {
     Entry entry;
     PtxFunction *worker =
         start_entry(&entry, program, graph->kernels.items[0]->function->name, suffix, NULL);
@@ -38,6 +55,7 @@ static PtxFunction *build_worker(Program *program, Graph *graph, const char *suf
     PTX_EACH (inst, worker)
         if (inst->op == PTX_OP_BROOD_TELL && ptx_has_modifier(inst, "run"))
             place_twins(&entry, graph, inst);
+    if (starter != BY_EITHER) settle_dispatcher(program, worker, starter == BY_DISPATCHER);
     finish_entry(&entry, graph, NULL);
     add_attribute(program, worker, "maxnreg", graph->registers);
     return worker;
@@ -48,10 +66,12 @@ static PtxFunction *build_worker(Program *program, Graph *graph, const char *suf
 void build_workers(Program *program) {
     VEC_EACH (member, &program->graphs) {
         Graph *graph = *member;
-        bool has_two = graph->has_dispatcher && !(graph->traits & BROOD_NEEDS_DISPATCHER);
-        graph->worker = build_worker(program, graph, "worker");
+        bool is_shared = graph->traits & BROOD_NEEDS_DISPATCHER;
+        bool has_two = graph->has_dispatcher && !is_shared;
+        graph->worker = build_worker(program, graph, "worker", is_shared ? BY_EITHER : BY_HOST);
         graph->dispatched_worker =
-            has_two ? build_worker(program, graph, "dispatched_worker") : graph->worker;
+            has_two ? build_worker(program, graph, "dispatched_worker", BY_DISPATCHER)
+                    : graph->worker;
         PtxVariable *slices = ptx_find_variable(program->module, "brood_slices");
         slices->alignment = larger(slices->alignment, graph->slice_alignment);
     }

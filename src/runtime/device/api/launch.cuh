@@ -39,7 +39,8 @@ INLINE uint32_t launch_footprint(uint32_t kernel, dim3 grid, dim3 block, uint32_
     bool is_too_large = false;
     if (!(traits & BROOD_ALWAYS_REAL) && shared && shared > warps * slice) {
         width = (shared + slice - 1) / slice;
-        is_too_large = width > SETTING(worker_warps);
+        // The host leaves out the dispatcher only if every block fits.
+        is_too_large = SETTING(has_dispatcher) && width > SETTING(worker_warps);
     }
     if (must_be_real || traits & BROOD_ALWAYS_REAL ||
         (traits & BROOD_REAL_IF_LARGE && is_too_large) ||

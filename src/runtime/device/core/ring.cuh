@@ -90,7 +90,9 @@ INLINE void push_real(Ref ref) {
     *(volatile Ref *)&POINTER(Ref, real_queue)[place & SETTING(real_mask)] = ref;
 }
 
-INLINE bool is_real(uint32_t size) { return GRAPH_HAS(BROOD_MAY_BE_REAL) && size & REAL; }
+INLINE bool is_real(uint32_t size) {
+    return GRAPH_HAS(BROOD_MAY_BE_REAL) && SETTING(has_dispatcher) && size & REAL;
+}
 
 // Hands a record to its executor, with all that the thread has written or seen.
 INLINE void push_ready(Ref ref, uint32_t size) {

@@ -62,7 +62,7 @@ INLINE bool fetch_one(void) {
         retired = credit ? before + credit : 0;
         if (!entry && !retired) __nanosleep(polls < 64 ? 0 : 200);
     }
-    if (entry & ENTRY_DISMISSES && accepts_dismissal()) return false;
+    if (SETTING(has_dispatcher) && entry & ENTRY_DISMISSES && accepts_dismissal()) return false;
     VOLATILE(uint32_t, brood_worker.hungry) = false;
     *inbox_past_tail(0) = entry;
     VOLATILE(uint32_t, brood_worker.batch_share) = 1;

@@ -104,11 +104,13 @@ INLINE void advance_and_regroup(Team *team) {
 INLINE void lead(void) {
     Team *team = own_team();
     TeamState state = team->state;
+    bool is_alone = team->is_alone;
     __syncwarp();
     if (state == TEAM_WHOLE_GRID) {
         if (has_persistent_grids() && team->persistent) post_early(team);
         else if (start_batch(team) || (USES(CONTINUATION) && continue_with_next(team))) return;
-    } else if (GRAPH_HAS(BROOD_WIDE) && (state == TEAM_SOLE_SHARE || state == TEAM_ONE_SHARE)) {
+    } else if (GRAPH_HAS(BROOD_WIDE) && (state == TEAM_SOLE_SHARE || state == TEAM_ONE_SHARE) &&
+               !is_alone) {
         if (USES(CONTINUATION) && BY_FIRST_LANE(go_on(team))) return;
         if (defers_shares() && lane_index() == 0) defer_share_if_needed(team);
     }
