@@ -97,6 +97,27 @@ static void test_real(void) {
     EXPECT(!entry_has(dump, "child$grid", "__cudaCDP2"));
 }
 
+#define BOUNDED_CHILD(bounds, body)                                                                \
+    ".visible .entry child() " bounds " {" REGISTERS ".shared .u32 tile; st.shared.u32 [tile], 1;" \
+    "bar.arrive 1, 32;" body " ret; }\n" KERNEL("parent", LAUNCH("child"))
+
+static void test_real_forms_bound_registers_alone(void) {
+    const char *dump = after("real", BOUNDED_CHILD(".maxntid 256 .minnctapersm 2", ""));
+    EXPECT(entry_has(dump, "child", ".maxntid 256"));
+    EXPECT(entry_has(dump, "child$grid", ".maxnreg 128") &&
+           !entry_has(dump, "child$grid", ".maxntid"));
+    EXPECT(entry_has(dump, "child$batch", ".maxnreg 128") &&
+           !entry_has(dump, "child$batch", ".maxntid"));
+    EXPECT(
+        entry_has(after("real", BOUNDED_CHILD(".reqntid 384", "")), "child$grid", ".maxnreg 168"));
+    dump = after("real", BOUNDED_CHILD(".maxntid 128", ""));
+    EXPECT(entry(dump, "child$grid") && !entry_has(dump, "child$grid", ".maxn"));
+    EXPECT(!entry(after("real", BOUNDED_CHILD("", "")), "child$grid"));
+    EXPECT(
+        !entry(after("real", BOUNDED_CHILD(".maxntid 128", "setmaxnreg.dec.sync.aligned.u32 24;")),
+               "child$grid"));
+}
+
 static void test_originals(void) {
     EXPECT(entry_has(after("originals", FAMILY("")), "parent", "LaunchDeviceV2"));
     const char *dump = after("originals", WAITER(""));
@@ -129,6 +150,7 @@ int main(void) {
     test_workers();
     test_roots();
     test_real();
+    test_real_forms_bound_registers_alone();
     test_originals();
     test_fold();
     test_tidy();

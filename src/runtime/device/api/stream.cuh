@@ -85,10 +85,12 @@ INLINE bool append_to_chain(Ref *last, Ref ref, bool across_blocks) {
     return is_first;
 }
 
-// The same for a chain of the team's block. A block of one thread races with nobody.
-INLINE bool append_for_team(Ref *last, Ref ref) {
-    if (!USES(SPECIALISATION) || FACT(BROOD_OWN_BLOCK) != BROOD_PACK_BLOCK(1, 1, 1))
-        return append_to_chain(last, ref, false);
+// The same for a chain of the caller's block. A block of one thread races with nobody.
+INLINE bool append_for_block(Caller caller, Ref *last, Ref ref) {
+    bool is_lone = caller == BY_TEAM ? FACT(BROOD_OWN_BLOCK) == BROOD_PACK_BLOCK(1, 1, 1)
+                                     : SELF_HAS(BROOD_LAUNCHES_IN_LOOP) &&
+                                           (blockDim.x | blockDim.y | blockDim.z) == 1;
+    if (!USES(SPECIALISATION) || !is_lone) return append_to_chain(last, ref, false);
     NOTE_PATH(lone_thread);
     Ref previous = *last;
     *last = ref;
@@ -135,7 +137,7 @@ INLINE void append_tail(Caller caller, Ref ref) {
     }
     if (caller == BY_TEAM && own_team()->is_alone) {
         Record *copy = &own_team()->record;
-        if (append_for_team(&copy->tail_last, ref)) copy->links.tail_first = ref;
+        if (append_for_block(caller, &copy->tail_last, ref)) copy->links.tail_first = ref;
         return;
     }
     Record *grid = record_at(own_grid(caller));
@@ -181,11 +183,11 @@ INLINE cudaError_t submit(Caller caller, Ref ref, uint32_t size, cudaStream_t st
     if (is_implicit && !runs_early) {
         if (caller == BY_TEAM) {
             Team *team = own_team();
-            if (append_for_team(&team->implicit_last, ref))
+            if (append_for_block(caller, &team->implicit_last, ref))
                 team->implicit_first = ref, team->implicit_footprint = size;
             return cudaSuccess;
         }
-        if (!append_to_chain(&brood_root_implicit_last, ref, false)) return cudaSuccess;
+        if (!append_for_block(caller, &brood_root_implicit_last, ref)) return cudaSuccess;
     } else if (stream != cudaStreamFireAndForget && (is_implicit || SELF_HAS(BROOD_STREAMS))) {
         bool is_per_thread = stream == cudaStreamPerThread;
         Ref named = is_implicit && runs_early ? implicit_stream(caller)

@@ -27,9 +27,11 @@ INLINE uint32_t padded_shared(const BroodKernelInfo *info, uint32_t most_threads
     uint32_t carveout = carveout_for(assumed * each);
     uint32_t larger = round_up(carveout / assumed + 1, SHARED_GRAIN);
     uint32_t padded = (larger - fixed) / BROOD_STREAM_SHARED * BROOD_STREAM_SHARED;
-    uint32_t blocks =
-        min(carveout_for(assumed * larger) / larger, resident_blocks(info, threads, shared));
-    bool gains = blocks > carveout / each && padded > shared && padded <= info->grid_max_shared;
-    if (gains) NOTE_PATH(padded_shared);
+    uint32_t most = resident_blocks(info, threads, shared);
+    // It must do no harm where the runtime sets aside enough by itself.
+    bool gains = min(carveout_for(assumed * larger) / larger, most) > carveout / each &&
+                 padded > shared &&
+                 padded <= min(info->max_dynamic_shared, info->grid_max_shared) &&
+                 resident_blocks(info, threads, padded) == most;
     return gains ? padded : shared;
 }
