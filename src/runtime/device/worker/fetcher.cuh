@@ -114,7 +114,9 @@ INLINE bool form_teams(void) {
 INLINE bool pass_on_front(void) {
     Front front = inbox_front();
     if (!(Ref)front.entry || ring_backlog() >= 0) return false;
-    if (inbox_take(front, entry_shares(front.entry))) ring_push(front.entry);
+    if (!inbox_take(front, entry_shares(front.entry))) return true;
+    fence_acquire(); // our release hands on only what we have acquired
+    ring_push(front.entry);
     return true;
 }
 
