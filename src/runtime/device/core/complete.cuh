@@ -50,6 +50,7 @@ INLINE Ready complete(Ref ref, Links links, uint32_t size, bool acquire) {
         if (GRAPH_HAS(BROOD_STREAMS) && links.next == NEXT_OPEN) {
             fence_device(); // pairs with the fence in settle_successor()
             links.next = atomicExch(&record->links.next, NEXT_DONE);
+            if (links.next != NEXT_OPEN) fence_acquire(); // pairs with append_to_stream()
         }
         if (GRAPH_HAS(BROOD_STREAMS) && links.next == NEXT_OPEN) links.next = 0;
         else free_record(ref, size);
