@@ -28,7 +28,6 @@ INLINE bool accepts_dismissal(void) {
     BroodTree *tree = TREE;
     if (idle_warps() != low_bits(SETTING(worker_warps)) || atomicSub(&tree->permits, 1) <= 0)
         return false;
-    fence_block();
     fence_device(); // pairs with the fence in end_or_start_tails()
     add_wide(&tree->retired, brood_worker.credit + 1);
     return true;
@@ -48,8 +47,7 @@ INLINE bool fetch_one(void) {
         uint32_t credit = idle_warps() == low_bits(SETTING(worker_warps)) ? brood_worker.credit : 0;
         uint64_t before = 0;
         if (credit) {
-            // These pair with the fence in end_or_start_tails().
-            if (GRAPH_HAS(BROOD_TAILS)) fence_block();
+            // This pairs with the fence in end_or_start_tails().
             if (GRAPH_HAS(BROOD_TAILS) && brood_worker.root_has_tails) fence_device();
             before = add_wide(&tree->retired, credit);
             brood_worker.credit = 0;
