@@ -134,7 +134,7 @@ INLINE void close_enrolment(Team *team) {
     await_arrivals(team);
 }
 
-// Call after a fence, which pairs with the members' acquire of the record.
+// Before a grid goes a fence, which pairs with the members' acquire of its record.
 INLINE void post(Team *team, Ref grid) {
     team->post_parity ^= POST_PARITY;
     store_relaxed_wide(&persistent_of(team)->post,
@@ -156,7 +156,6 @@ INLINE void post_early(Team *team) {
 }
 
 INLINE void dismiss_persistent(Team *team) {
-    fence_release();
     post(team, 0);
     fence_device(); // the last to leave frees the record
     leave_persistent(team);
