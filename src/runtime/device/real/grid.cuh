@@ -87,7 +87,6 @@ EXPORT void brood_finish(void) {
     if (size & REAL_BATCH) {
         fence_device(); // each block's work comes before the last one's count
         if (atomicAdd(&job->links.pending, 1) != gridDim.x) return;
-        fence_device();
         free_record(ref, size);
     }
     atomicSub(&POINTER(BroodCommon, common)->real_launches, SETTING(real_launches));
