@@ -61,7 +61,7 @@ static PtxFunction *build_worker(Program *program, Graph *graph, const char *suf
     return worker;
 }
 
-// ptxas 13.0 gives no uniform registers to a kernel like this once its address is taken, which
+// ptxas 13.0 keeps less of a kernel like this in uniform registers once its address is taken, which
 // costs up to a fifth of its speed. So the dispatcher gets a copy, if the host starts workers too.
 void build_workers(Program *program) {
     VEC_EACH (member, &program->graphs) {
