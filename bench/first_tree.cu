@@ -2,7 +2,8 @@
 //
 //     nvcc -O3 -arch=sm_90 -rdc=true bench/first_tree.cu -o first && ./first
 //
-// and the same with broodcc. Loading is the first use of the program's device code.
+// and the same with broodcc. Loading is the first use of the program's device code. With -DREAL the
+// last link is a child that brood runs as a real grid.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -11,9 +12,20 @@ constexpr int LINKS = 24;
 
 __device__ int links_run;
 
+__global__ void end_chain() {
+    asm volatile("bar.sync 1, 32;");
+    if (threadIdx.x == 0) links_run++;
+}
+
 __global__ void run_link(int left) {
     if (threadIdx.x != 0) return;
     links_run++;
+#ifdef REAL
+    if (left == 1) {
+        end_chain<<<1, 32>>>();
+        return;
+    }
+#endif
     if (left) run_link<<<1, 32>>>(left - 1);
 }
 

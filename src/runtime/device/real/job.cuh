@@ -48,8 +48,9 @@ INLINE bool try_launch(const Launch *launch) {
     } else {
         status = cudaGetLastError();
     }
-    if (status != cudaSuccess && status != cudaErrorLaunchPendingCountExceeded)
-        give_up("NVIDIA's runtime refused a child's real grid");
+    // The launch was validated when it was made. A message here would cost every first tree 5 ms.
+    CHECK(status == cudaSuccess || status == cudaErrorLaunchPendingCountExceeded);
+    if (status != cudaSuccess && status != cudaErrorLaunchPendingCountExceeded) __trap();
     return status == cudaSuccess;
 }
 
