@@ -17,17 +17,27 @@ static Context *primaries[VM_MAX_GPUS];
 static _Thread_local Context *stack[DEEPEST_STACK];
 static _Thread_local unsigned depth;
 
+static int count_from(const char *name, int usual, int most) {
+    const char *setting = getenv(name);
+    char *end = NULL;
+    long wanted = setting && *setting ? strtol(setting, &end, 10) : usual;
+    if (wanted < 1 || wanted > most || (end && *end))
+        give_up("%s must be a number from 1 to %d, not '%s'", name, most, setting);
+    return (int)wanted;
+}
+
+__attribute__((constructor)) static void count_multiprocessors(void) {
+    vm_set_multiprocessors(
+        count_from(SETTING_PROCESSORS, VM_MULTIPROCESSORS, VM_MAX_MULTIPROCESSORS));
+}
+
 int gpu_count(void) {
     static atomic_int count;
     int known = atomic_load(&count);
     if (known) return known;
-    const char *setting = getenv(SETTING_GPUS);
-    char *end = NULL;
-    long wanted = setting && *setting ? strtol(setting, &end, 10) : 1;
-    if (wanted < 1 || wanted > VM_MAX_GPUS || (end && *end))
-        give_up(SETTING_GPUS " must be a number from 1 to %d, not '%s'", VM_MAX_GPUS, setting);
-    atomic_store(&count, (int)wanted);
-    return (int)wanted;
+    known = count_from(SETTING_GPUS, 1, VM_MAX_GPUS);
+    atomic_store(&count, known);
+    return known;
 }
 
 static Context *create(int gpu, unsigned flags) {

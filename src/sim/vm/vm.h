@@ -29,7 +29,7 @@ typedef struct VmDim {
 
 // ---- The device ----
 
-enum { VM_MAX_GPUS = 32 };
+enum { VM_MAX_GPUS = 32, VM_MULTIPROCESSORS = 2, VM_MAX_MULTIPROCESSORS = 132 };
 
 // With a seed or an observer the device is serial: one thing runs at a time, repeatably, and a
 // call that submits work runs it, and returns once it has finished or can only spin.
@@ -50,6 +50,8 @@ void vm_destroy(VmDevice *device);
 
 // `attribute` is a cudaDeviceAttr. Returns false for one that is unknown.
 bool vm_attribute(int attribute, int *value);
+// How many every device of the process says that it has. Call before making one.
+void vm_set_multiprocessors(int count);
 void vm_memory_info(VmDevice *device, size_t *free_bytes, size_t *total_bytes);
 
 // The first fault sticks: all work is dropped, and submitting or synchronising returns its status.

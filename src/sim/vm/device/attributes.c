@@ -3,7 +3,9 @@
 
 #include "sim/vm/device/device.h"
 
-enum { LAST_ATTRIBUTE = 147 };
+enum { MULTIPROCESSOR_COUNT = 16, LAST_ATTRIBUTE = 147 };
+
+static int multiprocessors = VM_MULTIPROCESSORS;
 
 // By cudaDeviceAttr. Those left out are zero.
 static const int values[LAST_ATTRIBUTE + 1] = {
@@ -22,7 +24,6 @@ static const int values[LAST_ATTRIBUTE + 1] = {
     [13] = 1000000,                     // ClockRate, in kHz
     [14] = 512,                         // TextureAlignment
     [15] = true,                        // GpuOverlap
-    [16] = MULTIPROCESSORS,             // MultiProcessorCount
     [19] = true,                        // CanMapHostMemory
     [21] = 131072,                      // MaxTexture1DWidth
     [22] = 131072,                      // MaxTexture2DWidth
@@ -96,8 +97,12 @@ static const int values[LAST_ATTRIBUTE + 1] = {
     [126] = 1,                          // MemSyncDomainCount
 };
 
+void vm_set_multiprocessors(int count) { multiprocessors = count; }
+
+uint32_t device_multiprocessors(void) { return multiprocessors; }
+
 bool vm_attribute(int attribute, int *value) {
     if (attribute < 1 || attribute > LAST_ATTRIBUTE) return false;
-    *value = values[attribute];
+    *value = attribute == MULTIPROCESSOR_COUNT ? multiprocessors : values[attribute];
     return true;
 }

@@ -9,7 +9,6 @@
 #include "sim/vm/device/memory.h"
 
 enum {
-    MULTIPROCESSORS = 2,
     MAX_BLOCK_THREADS = 1024,
     MAX_WARPS = MAX_BLOCK_THREADS / WARP_SIZE,
     MULTIPROCESSOR_THREADS = 2048,
@@ -160,6 +159,8 @@ struct VmDevice {
     bool has_printed;
     uint64_t error_texts; // a constant allocation with the texts of status.def, or 0
 };
+
+uint32_t device_multiprocessors(void);
 
 #define NOTIFY(device, event, ...)                                                                 \
     ((device)->observer.event                                                                      \

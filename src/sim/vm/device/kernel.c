@@ -206,8 +206,8 @@ VmStatus vm_check_launch(const VmLaunch *launch) {
     if (volume(block) > info->max_threads) return VM_OUT_OF_RESOURCES;
     if (!has_valid_cluster(launch)) return VM_INVALID_CLUSTER;
     if (!launch->cooperative) return VM_SUCCESS;
-    uint64_t room =
-        MULTIPROCESSORS * vm_occupancy(launch->kernel, volume(block), launch->shared_bytes);
+    uint64_t room = device_multiprocessors() *
+                    vm_occupancy(launch->kernel, volume(block), launch->shared_bytes);
     return volume(grid) > room ? VM_COOPERATIVE_LAUNCH_TOO_LARGE : VM_SUCCESS;
 }
 

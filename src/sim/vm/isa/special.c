@@ -18,7 +18,7 @@
     SPECIAL(TIMER_LO, "%globaltimer_lo") SPECIAL(TIMER_HI, "%globaltimer_hi")                      \
     SPECIAL(DYNAMIC_SHARED, "%dynamic_smem_size") SPECIAL(TOTAL_SHARED, "%total_smem_size")        \
     SPECIAL(RANK, "%cluster_ctarank") SPECIAL(RANKS, "%cluster_nctarank")                          \
-    SPECIAL(HAS_CLUSTERS, "%is_explicit_cluster")                                                  \
+    SPECIAL(HAS_CLUSTERS, "%is_explicit_cluster") SPECIAL(NSMID, "%nsmid")                         \
     SPECIAL(WORKSPACE_HI, "%envreg1") SPECIAL(WORKSPACE_LO, "%envreg2")
 // clang-format on
 
@@ -33,7 +33,6 @@ static const struct {
 } constants[] = {
     {"WARP_SZ", WARP_SIZE},
     {"%nwarpid", MULTIPROCESSOR_THREADS / WARP_SIZE},
-    {"%nsmid", MULTIPROCESSORS},
     {"%envreg0", 0},
     {"%reserved_smem_offset_begin", 0},
     {"%reserved_smem_offset_0", 0},
@@ -76,7 +75,8 @@ static uint64_t uniform_value(Run *run, const Op *op) {
     case RANK: return run->block->rank;
     case RANKS: return cluster_size(run->block->grid);
     case WARPID: return run->warp->index;
-    case SMID: return block->id % MULTIPROCESSORS;
+    case SMID: return block->id % device_multiprocessors();
+    case NSMID: return device_multiprocessors();
     case GRIDID: return block->grid->id;
     case CLOCK_HI:
     case TIMER_HI: return now(run) >> 32;
