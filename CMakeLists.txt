@@ -42,8 +42,8 @@ endforeach()
 add_custom_target(brood_headers ALL ${copies}
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/include ${CMAKE_BINARY_DIR}/include)
 
-foreach(folder base ptx runtime/device lower runtime/host runtime/hooks sim/vm sim/check sim/tracer
-        trace sim/cudart sim/libcuda driver cache jit cli)
+foreach(folder base ptx runtime/device lower runtime/host runtime/hooks sim/vm sim/check sim/stale
+        sim/tracer trace sim/cudart sim/libcuda driver cache jit cli)
   add_subdirectory(src/${folder})
 endforeach()
 option(BROOD_TESTS "Build the tests" ON)

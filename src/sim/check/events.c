@@ -243,6 +243,7 @@ VmObserver events_observer(Check *check) {
     return (VmObserver){
         .context = check,
         .red_zone = RED_ZONE_BYTES,
+        .wants_owners = true,
         .address_range = on_address_range,
         .allocate = on_allocate,
         .free = on_free,

@@ -17,7 +17,7 @@ foreach(major 12 13)
   target_compile_definitions(brood_cudart${major}
     PRIVATE RUNTIME_MAJOR=${major} TOOLKIT_MAJOR=${toolkit_major})
   target_link_libraries(brood_cudart${major}
-    PRIVATE brood_cudart brood_check brood_tracer brood_vm brood_ptx pthread)
+    PRIVATE brood_cudart brood_check brood_stale brood_tracer brood_vm brood_ptx pthread)
   # nodelete: the device's threads may outlast the plugin that brought this library in.
   target_link_options(brood_cudart${major} PRIVATE
     "LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports${major}.map"

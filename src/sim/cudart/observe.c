@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "sim/cudart/settings.h"
+#include "sim/stale/stale.h"
 #include "sim/tracer/tracer.h"
 
 static Check *_Atomic checker;
@@ -60,5 +61,6 @@ __attribute__((destructor)) static void end_check(void) {
 
 const VmObserver *observe_begin(void) {
     if (observe_checker()) return check_observe(checker);
+    if (setting(SETTING_STALE)) return stale_observer();
     return setting(SETTING_TRACE) ? begin_trace(setting(SETTING_TRACE)) : NULL;
 }

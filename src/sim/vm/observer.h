@@ -220,6 +220,10 @@ struct VmObserver {
     // Unused bytes to leave around each shared and local variable, so that an overrun of one does
     // not land in the next. A multiple of 16.
     uint32_t red_zone;
+    // Generic addresses of shared and local memory and of parameters then name their owner, and are
+    // VM_FOREIGN to all others.
+    bool wants_owners;
+    bool wants_slow_fences; // under a seed, a warp often lets others run after one
 
     // The addresses from which all but registered memory is drawn. Comes first.
     void (*address_range)(void *context, uint64_t start, uint64_t size);

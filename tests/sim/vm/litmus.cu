@@ -1,6 +1,7 @@
 // Litmus tests for weak memory. Each line of output gives a test's name, and in how many of its
-// rounds the reader saw the signal and yet an old value.
+// rounds the reader saw the signal and yet an old value. An argument names the one test to run.
 #include <cstdio>
+#include <cstring>
 
 enum Step { NONE, FENCE, BLOCK_FENCE, ORDERED, BARRIER, BYPASS };
 constexpr int ROUNDS = 24;
@@ -104,7 +105,7 @@ __global__ void eventually(Words *w, Step, Step) {
 // Both warps are in one block, and the words in its shared memory.
 __global__ void within_block(Words *w, Step writer, Step reader) {
     __shared__ int data, flag;
-    data = flag = 0;
+    if (!threadIdx.x) data = flag = 0;
     __syncthreads();
     if (threadIdx.x == 32) data = 1, fence(writer), atomicExch(&flag, 1);
     if (threadIdx.x) return;
@@ -139,8 +140,11 @@ __global__ void between_children(Words *w, Step, Step) {
     check<<<1, 1>>>(w);
 }
 
+static const char *chosen;
+
 static void run(const char *name, void (*kernel)(Words *, Step, Step), int blocks, int threads,
                 Step a = NONE, Step b = NONE) {
+    if (chosen && strcmp(chosen, name)) return;
     Words *words, seen;
     int stale = 0;
     cudaMalloc(&words, sizeof seen);
@@ -157,7 +161,8 @@ static void run(const char *name, void (*kernel)(Words *, Step, Step), int block
     printf("%s: %d\n", name, stale);
 }
 
-int main() {
+int main(int, char **argv) {
+    chosen = argv[1];
     run("ordered: fences", message, 2, 1, FENCE, FENCE);
     run("ordered: release and acquire", message, 2, 1, ORDERED, ORDERED);
     run("ordered: a load that goes round the cache", message, 2, 1, FENCE, BYPASS);

@@ -96,6 +96,21 @@ class WeakMemory(Program):
                 with self.subTest(name):
                     self.assertEqual(count > 0, name.startswith("racy"), count)
 
+    def test_stale_accesses_are_named_where_a_fence_is_missing(self):
+        # A plain flag is a stale access. Both sides of store buffering are strong, and a watched
+        # device lets no grids overlap.
+        unusual = (
+            "ordered: plain flags",
+            "racy: store buffering",
+            "racy: overlapping grids without the wait",
+        )
+        for name in self.stale_reads("--device=cpu", "--seed=1"):
+            options = "--device=cpu", "--seed=1"
+            done = self.brood("run", *options, arguments=[name], BROOD_NAME_STALE="1")
+            with self.subTest(name):
+                is_stale = name.startswith("racy") != (name in unusual)
+                self.assertEqual("brood: stale: " in done.stderr, is_stale, done.stderr)
+
     def test_memory_is_coherent_otherwise(self):
         self.assertEqual(set(self.stale_reads("--device=cpu", "--seed=1").values()), {0})
 

@@ -6,7 +6,7 @@
 #include "sim/vm/observer.h"
 
 // The top four bits of a generic address name a window. Outside the global one, 28 bits name the
-// owner (zero unless the device is observed) and the low 32 are a signed offset.
+// owner (zero unless an observer wants it) and the low 32 are a signed offset.
 typedef enum Window {
     WINDOW_GLOBAL,
     WINDOW_SHARED,

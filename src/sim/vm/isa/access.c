@@ -239,6 +239,12 @@ static void run_fence(Run *run, const Op *op, VmLanes lanes) {
     NOTIFY(run->device, fence, &site, op->order, scope_of(run, op));
 }
 
+// A fence waits for memory, so others may get in between it and what follows.
+static void run_slow_fence(Run *run, const Op *op, VmLanes lanes) {
+    run_fence(run, op, lanes);
+    if (run->random && random_below(run->random, 2)) run->path->yielded = true;
+}
+
 // There is one proxy, so its fences order nothing new.
 void decode_fence(Decoder *decoder) {
     if (decode_take(decoder, "proxy")) {
@@ -251,5 +257,7 @@ void decode_fence(Decoder *decoder) {
     Op op = {.handler = run_fence,
              .order = decoder->inst->op == PTX_OP_MEMBAR ? VM_SEQ_CST : VM_ACQ_REL};
     decode_memory_modifiers(decoder, &op);
+    if (decoder->routine->module->device->observer.wants_slow_fences)
+        op.handler = run_slow_fence, op.flow = FLOW_STEER;
     decode_emit(decoder, op);
 }

@@ -8,7 +8,8 @@ VECTORISED static void run_to_generic(Run *run, const Op *op, VmLanes lanes) {
     const uint64_t *offsets = row(run, op->a);
     Window window = window_for(op->space);
     uint64_t base = window_base(window, own_tag(run, window, 0)), results[WARP_SIZE];
-    uint64_t step = window == WINDOW_LOCAL && run->device->observed ? UINT64_C(1) << 32 : 0;
+    uint64_t step =
+        window == WINDOW_LOCAL && run->device->observer.wants_owners ? UINT64_C(1) << 32 : 0;
     EVERY_LANE (lane) results[lane] = base + lane * step + (int32_t)offsets[lane];
     if (window == WINDOW_SHARED &&
         run->block->cluster) // so that it means the same to its neighbours

@@ -8,7 +8,7 @@ enum { THREAD_BITS = 10 };
 // The owner that this lane's own addresses in `window` carry.
 static inline uint64_t own_tag(const Run *run, Window window, uint32_t lane) {
     const VmBlock *block = &run->block->public;
-    if (!run->device->observed) return 0;
+    if (!run->device->observer.wants_owners) return 0;
     if (window == WINDOW_LOCAL)
         return (block->id << THREAD_BITS | (run->warp->index * WARP_SIZE + lane)) & OWNER_MASK;
     return (window == WINDOW_SHARED ? block->id : block->grid->id) & OWNER_MASK;
