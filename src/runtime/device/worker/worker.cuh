@@ -54,7 +54,8 @@ EXPORT void brood_work(void) {
     if (!SETTING(has_dispatcher)) {
         if ((hardware_thread() | blockIdx.x) == 0) trace_root_end();
         // Plain loads, since all warps' would queue at one line of the L2 cache.
-        if (!TREE->pushed | (blockIdx.x >= workers_of_use())) return;
+        // A late lane may find the tree cleared, and its warp must then leave as one.
+        if (__any_sync(ALL_LANES, !TREE->pushed | (blockIdx.x >= workers_of_use()))) return;
     }
     if (SETTING(has_dispatcher) && hardware_thread() == 0) atomicAdd(&TREE->workers_arrived, 1);
     // The first fetcher's lock passes this on.
