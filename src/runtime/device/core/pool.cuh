@@ -45,7 +45,8 @@ OUTLINE void brood_pool_free(uint64_t map, Ref first, uint32_t units) {
     clear_bits(map, first, first + units);
 }
 
-// The caller has finished with the units. They are not proposed again until the cursor comes round.
+// The caller has finished with the units. Its stores to them land before the next owner's, whose
+// claim takes two trips to L2.
 INLINE void pool_free(Pool pool, Ref first, uint32_t units) {
     if (units == 1) atomicAnd(map_word(pool.map, first), ~(1u << first % 32));
     else brood_pool_free(pool.map, first, units);
