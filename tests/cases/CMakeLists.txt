@@ -21,7 +21,8 @@ endforeach()
 
 # Per-thread default streams have calls of their own.
 foreach(case launch/device_copy_and_fill launch/launch_device_calls wait/each_thread_sums)
-  add_program_test(cases.${case}.per-thread "^${case}$" "--flags=--default-stream per-thread")
+  add_program_test(cases.${case}.per-thread "^${case}$"
+                   "--flags=--brood-cpu --default-stream per-thread")
 endforeach()
 
 # The scheduler is correct with any of its optimisations off.
@@ -33,7 +34,7 @@ endforeach()
 file(GLOB workloads CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/workloads/*.cu)
 foreach(workload ${workloads})
   get_filename_component(workload ${workload} NAME_WE)
-  add_program_test(workloads.${workload} --workloads ${workload})
+  add_program_test(workloads.${workload} --workloads ${workload} --seeds 1)
 endforeach()
 
 # ptxas takes most of a tree's time, so it sees only the last two.

@@ -134,6 +134,12 @@ class Linking(Builds):
             self.build(*both, *objects, "-cudart=shared", "-o", "again")
             self.expect_output("42", "./again")
 
+        with self.subTest("an option's value that names a file is no input"):
+            self.write("times.csv", "")
+            self.build(
+                "-arch=sm_80", "-dlink", "parent.o", "leaf.o", "--time=times.csv", "-o", "t.o"
+            )
+
         self.succeed(NVCC, "-arch=sm_80", "-dc", "leaf.cu", "-o", "foreign.o")
         with self.subTest("an unrelated object from nvcc, and a link for an older GPU"):
             self.write("other.cu", "__device__ int other(int x) { return x + 1; }\n")

@@ -30,6 +30,15 @@ const char *inputs_find_library(Arena *arena, const Strings *words, const char *
     return NULL;
 }
 
+// Whether the next word is no input, though a file may have that name.
+static bool takes_a_name(const char *word) {
+    static const char *const options[] = {"--host-ccbin", "-time", "--time", "-optf",
+                                          "--options-file"};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (strcmp(word, options[i]) == 0) return true;
+    return false;
+}
+
 static bool open_files(Build *build, const Strings *words, Inputs *inputs) {
     Arena *arena = build->arena;
     Map opened = {0};
@@ -41,7 +50,7 @@ static bool open_files(Build *build, const Strings *words, Inputs *inputs) {
         const char *path = is_library ? inputs_find_library(arena, words, word + 2) : word;
         if (strcmp(word, "-o") == 0) {
             i++;
-        } else if (strcmp(word, "--host-ccbin") == 0 && i + 1 < words->count) {
+        } else if (takes_a_name(word) && i + 1 < words->count) {
             WORDS_ADD(arena, &inputs->options, word, words->items[++i]);
         } else if (is_library || (*word != '-' && access(word, F_OK) == 0)) {
             if (path && strcmp(basename(path), "libcudadevrt.a") == 0)

@@ -4,10 +4,11 @@
 
 enum {
     // Pools
-    CURSOR_PROBES = 2,       // places that the cursor proposes before threads scatter
-    SCATTERED_PROBES = 32,   // random places before a search of the whole map
-    MOST_SPARE_UNITS = 8,    // that a warp takes at once of its worker's spares
-    MOST_SPARE_RECORDS = 32, // that a lone thread outside a worker takes at once (lightfield)
+    CURSOR_PROBES = 2,        // places that the cursor proposes before threads scatter
+    SCATTERED_PROBES = 32,    // random places before a search of the whole map
+    RECORDS_FOR_SPARES = 256, // in the pool for each worker, if it is to keep up to 32
+    MOST_SPARE_UNITS = 8,     // that a warp takes at once of its worker's spares
+    MOST_SPARE_RECORDS = 32,  // that a lone thread outside a worker takes at once (lightfield)
 
     // Sharing a grid out
     FEW_BRIEF_BLOCKS = 8,      // running these in turn is about as quick as inviting help (bezier)

@@ -21,8 +21,10 @@ OUTLINE Ref brood_renew_spare_records(uint64_t map, uint64_t cursor, uint32_t ca
     return starts ? word * 32 + lowest_bit(starts) : 0;
 }
 
+// Idle workers keep their words, so in a small pool they take none. May return 0.
 INLINE Ref renew_spare_records(uint32_t units) {
     Pool pool = record_pool();
+    if (pool.capacity / RECORDS_FOR_SPARES < SETTING(workers)) return 0;
     return brood_renew_spare_records(pool.map, pool.cursor, pool.capacity, units);
 }
 

@@ -62,8 +62,7 @@ EXPORT void brood_work(void) {
     if (GRAPH_HAS(BROOD_TAILS) && own_warp() == SETTING(worker_warps) - 1)
         brood_worker.root_has_tails = TREE->tail_last;
     // This takes two round trips, which the first launch would otherwise wait for.
-    if (FACT(BROOD_TWINS_LAUNCH) && own_warp() == caretaker() && lane_index() == 0 &&
-        SETTING(records.capacity) / 256 >= SETTING(workers))
+    if (FACT(BROOD_TWINS_LAUNCH) && own_warp() == caretaker() && lane_index() == 0)
         renew_spare_records(0);
 #pragma unroll 1
     for (bool may_fetch = own_warp() == SETTING(worker_warps) - 1;; may_fetch = true) {
