@@ -5,13 +5,15 @@
 
 #include "lower/passes/passes.h"
 
-enum { ASSERTING_FUNCTION = 3 }; // among the arguments of __assertfail
+enum { ASSERTING_FUNCTION = 3, ASSERTION_ARGUMENTS = 5 }; // of __assertfail
 
 typedef struct Context {
     const Kernel *kernel;
     Builder builder;
     const char *form; // in the names of the scheduler's functions, as in brood_twin_tid_x
     uint32_t *parameter_offsets;
+    PtxLabel *assertion; // where all that fail go, with their arguments in these
+    PtxOperand failed[ASSERTION_ARGUMENTS];
 } Context;
 
 // What the scheduler has no function for is right as it is.
@@ -31,31 +33,47 @@ static void replace_special(PtxOperand *leaf, unsigned access, void *data) {
         *leaf = COMPUTE(builder, PTX_B16, "cvt.u16.u32", *leaf);
 }
 
-// No other call may stand among the stores of a call's arguments, so these move up to it.
-static void name_asserting_thread(Context *context, PtxInst *call) {
+static PtxOperand name_asserting_thread(Context *context, PtxOperand function) {
     static const char *const names[] = {"%ctaid.x", "%ctaid.y", "%ctaid.z",
                                         "%tid.x",   "%tid.y",   "%tid.z"};
     Builder *builder = &context->builder;
-    Insts stores = {0};
-    for (uint32_t i = 0; i < call->operands[2].count; i++) {
-        PtxInst *store = argument_store(call, i, 0);
-        if (!store) return;
-        VEC_PUSH(builder->program->arena, &stores, store);
-    }
-    if (stores.count <= ASSERTING_FUNCTION) return;
-    PtxOperand *function = &stores.items[ASSERTING_FUNCTION]->operands[1];
-    PtxOperand arguments[1 + COUNT_OF(names)] = {*function};
+    PtxOperand arguments[1 + COUNT_OF(names)] = {function};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         PtxOperand special = {.kind = PTX_SPECIAL, .name = names[i]};
         replace_special(&special, PTX_READ, context);
         arguments[1 + i] = COMPUTE(builder, PTX_B32, "mov.u32", special);
     }
-    *function =
-        call_scheduler_list(builder, "brood_asserting_function", arguments, COUNT_OF(arguments));
-    VEC_EACH (store, &stores) {
-        ptx_remove(builder->body->function, *store);
-        emit_inst(builder, *store);
+    return call_scheduler_list(builder, "brood_asserting_function", arguments, COUNT_OF(arguments));
+}
+
+// Naming the thread takes much code, and a library may have thousands of assertions. So all end at
+// the body's first. No other call may stand among the stores of a call's arguments.
+static void replace_assertion(Context *context, PtxInst *call) {
+    Builder *builder = &context->builder;
+    PtxFunction *function = builder->body->function;
+    PtxInst *stores[ASSERTION_ARGUMENTS];
+    if (call->operands[2].count != ASSERTION_ARGUMENTS) return;
+    for (uint32_t i = 0; i < ASSERTION_ARGUMENTS; i++)
+        if (!(stores[i] = argument_store(call, i, 0))) return;
+    unguard(builder, call);
+    for (uint32_t i = 0; i < ASSERTION_ARGUMENTS; i++) {
+        uint32_t bytes = ptx_type_size(stores[i]->types[0]);
+        if (!context->assertion) context->failed[i] = temporary(builder, bits_type(bytes));
+        EMIT(builder, sized(builder, "mov.b%u", bytes), context->failed[i], stores[i]->operands[1]);
+        stores[i]->operands[1] = context->failed[i];
+        ptx_remove(function, stores[i]);
     }
+    if (context->assertion) {
+        jump_if(builder, NO_OPERAND, context->assertion);
+        ptx_remove(function, call);
+        return;
+    }
+    place_label(builder, context->assertion = new_label(builder));
+    stores[ASSERTING_FUNCTION]->operands[1] =
+        name_asserting_thread(context, context->failed[ASSERTING_FUNCTION]);
+    for (uint32_t i = 0; i < ASSERTION_ARGUMENTS; i++) emit_inst(builder, stores[i]);
+    Builder after = builder_at(builder->program, builder->body, call->next);
+    emit_list(&after, "trap", NULL, 0);
 }
 
 static PtxVariable *named_variable(const PtxInst *inst, PtxSpace space) {
@@ -126,19 +144,21 @@ static void drop_read_only_promise(Program *program, PtxInst *inst) {
 }
 
 void virtualise(Program *program, const Kernel *kernel, Body *body, Virtual form) {
-    Context context = {
-        kernel,
-        {0},
-        form == AS_TWIN    ? "twin"
-        : form == AS_BATCH ? "batch"
-                           : "grid",
-        ARENA_ARRAY(program->arena, uint32_t, kernel->function->parameters.count + 1)};
+    Context context = {.kernel = kernel,
+                       .form = form == AS_TWIN    ? "twin"
+                               : form == AS_BATCH ? "batch"
+                                                  : "grid",
+                       .parameter_offsets = ARENA_ARRAY(program->arena, uint32_t,
+                                                        kernel->function->parameters.count + 1)};
     ptx_parameter_layout(kernel->function, context.parameter_offsets);
     PTX_EACH (inst, body->function) {
         context.builder = builder_at(program, body, inst);
         if (inst->ptx_line) ptx_visit_operands(inst, replace_special, &context);
         if (form == AS_GRID) continue;
-        if (inst->ptx_line && is_assertion(ptx_callee(inst))) name_asserting_thread(&context, inst);
+        if (inst->ptx_line && is_assertion(ptx_callee(inst))) {
+            replace_assertion(&context, inst);
+            continue;
+        }
         if (form == AS_TWIN) replace_shared(&context, inst);
         replace_parameter(&context, inst, form == AS_TWIN);
         if (form == AS_TWIN) drop_read_only_promise(program, inst);
