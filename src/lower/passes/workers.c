@@ -30,7 +30,7 @@ static void place_twins(Entry *entry, const Graph *graph, PtxInst *run) {
     ptx_remove(entry->body.function, run);
 }
 
-typedef enum Starter { BY_HOST, BY_DISPATCHER, BY_EITHER } Starter;
+typedef enum StartedBy { BY_HOST, BY_DISPATCHER, BY_EITHER } StartedBy;
 
 // A worker that only the host starts then has no code for real grids.
 static void settle_dispatcher(Program *program, PtxFunction *worker, bool is_dispatched) {
@@ -44,8 +44,7 @@ static void settle_dispatcher(Program *program, PtxFunction *worker, bool is_dis
     }
 }
 
-static PtxFunction *build_worker(Program *program, Graph *graph, const char *suffix,
-                                 Starter starter) {
+static PtxFunction *build_worker(Program *program, Graph *graph, const char *suffix, StartedBy by) {
     Entry entry;
     PtxFunction *worker =
         start_entry(&entry, program, graph->kernels.items[0]->function->name, suffix, NULL);
@@ -55,7 +54,7 @@ static PtxFunction *build_worker(Program *program, Graph *graph, const char *suf
     PTX_EACH (inst, worker)
         if (inst->op == PTX_OP_BROOD_TELL && ptx_has_modifier(inst, "run"))
             place_twins(&entry, graph, inst);
-    if (starter != BY_EITHER) settle_dispatcher(program, worker, starter == BY_DISPATCHER);
+    if (by != BY_EITHER) settle_dispatcher(program, worker, by == BY_DISPATCHER);
     finish_entry(&entry, graph, NULL);
     add_attribute(program, worker, "maxnreg", graph->registers);
     return worker;
