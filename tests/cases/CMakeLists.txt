@@ -16,7 +16,7 @@ endforeach()
 foreach(case launch/args_mixed_alignment launch/separate_units launch/streams_and_events
         launch/warp_partial_and_exited wait/live_locals wait/recursive_device_function
         wait/warp_ops_after_wait)
-  add_program_test(cases.${case}.debug "^${case}$" --flags=-G)
+  add_program_test(cases.${case}.debug "^${case}$" "--flags=--brood-cpu -G")
 endforeach()
 
 # Per-thread default streams have calls of their own.
@@ -34,7 +34,7 @@ endforeach()
 file(GLOB workloads CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/workloads/*.cu)
 foreach(workload ${workloads})
   get_filename_component(workload ${workload} NAME_WE)
-  add_program_test(workloads.${workload} --workloads ${workload} --seeds 1)
+  add_program_test(workloads.${workload} --workloads ${workload} --seeds 1 --flags=--brood-cpu)
 endforeach()
 
 # ptxas takes most of a tree's time, so it sees only the last two.
