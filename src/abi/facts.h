@@ -119,7 +119,7 @@ typedef enum BroodSlot {
     BROOD_SLOT_SPARE_NEXT, // the run of records that it has taken in advance
     BROOD_SLOT_SPARE_END,
     BROOD_SLOT_SPARE_SIZE,
-    BROOD_SLOT_DEMAND, // the warps that it has launched
+    BROOD_SLOT_DEMAND, // what it has launched, as the tree's `demand` counts it
     BROOD_SLOT_STACK_TOP,
     BROOD_THREAD_SLOTS,
     // These are set anew whenever a block starts or resumes.

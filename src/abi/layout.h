@@ -52,7 +52,7 @@ typedef struct BroodTree {
     BroodCursor record_cursor, frame_cursor, handle_cursor;
     uint32_t done, pad3[31];
 
-    uint32_t demand, pad5[31]; // the warps that the host's grid has launched, up to a GPU's worth
+    uint32_t demand, pad5[31]; // what the host's grid has launched; see add_demand()
 
     // The dispatcher's queue of real grids, and its workers.
     uint32_t real_pushed, pad6[31];

@@ -3,10 +3,8 @@
 #include "lower/analysis/analysis.h"
 
 enum {
-    REGISTERS_PER_BLOCK = 65536,
     LIGHT_REGISTERS = REGISTERS_PER_BLOCK / BROOD_MAX_THREADS, // half a multiprocessor's warps fit
     FULL_OCCUPANCY_REGISTERS = LIGHT_REGISTERS / 2,
-    MAX_REGISTERS = 255,
     CONTEXT_REGISTERS = 12,      // about what a twin needs beyond its kernel
     BUSY_CONTEXT_REGISTERS = 4,  // the part of that which it uses while the kernel runs
     HEAVY_WORKER_REGISTERS = 80, // more than the twin of any light kernel takes

@@ -5,6 +5,8 @@
 #include "abi/layout.h"
 #include "lower/ir/options.h"
 
+enum { REGISTERS_PER_BLOCK = 65536, MAX_REGISTERS = 255 }; // the second is a thread's
+
 // A function under construction, in no module.
 typedef struct Body {
     PtxFunction *function;

@@ -1,6 +1,7 @@
 #include "lower/passes/entry.h"
 
 #include <stddef.h>
+#include <string.h>
 
 PtxVariable *add_parameter(Program *program, PtxFunction *function, PtxVariables *list,
                            const PtxVariable *model) {
@@ -108,6 +109,13 @@ void store_arguments(Builder *builder, const Kernel *kernel, const PtxFunction *
 void add_attribute(Program *program, PtxFunction *function, const char *name, uint32_t value) {
     VEC_PUSH(program->arena, &function->attributes,
              (PtxAttribute){.name = name, .values = {value}, .value_count = 1});
+}
+
+void remove_attribute(PtxFunction *function, const char *name) {
+    size_t kept = 0;
+    VEC_EACH (attribute, &function->attributes)
+        if (strcmp(attribute->name, name) != 0) function->attributes.items[kept++] = *attribute;
+    function->attributes.count = kept;
 }
 
 bool has_bounds(const Kernel *kernel) {

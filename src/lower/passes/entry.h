@@ -26,6 +26,7 @@ void store_arguments(Builder *builder, const Kernel *kernel, const PtxFunction *
 PtxVariable *add_parameter(Program *program, PtxFunction *function, PtxVariables *list,
                            const PtxVariable *model);
 void add_attribute(Program *program, PtxFunction *function, const char *name, uint32_t value);
+void remove_attribute(PtxFunction *function, const char *name);
 // Whether the user has bounded the kernel's registers, or its threads and so its registers.
 bool has_bounds(const Kernel *kernel);
 // On Hopper the workers start while their root runs, which hides the time of their launch.

@@ -31,7 +31,6 @@ static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
                               .static_shared = kernel->static_shared,
                               .max_threads = kernel->max_threads,
                               .required_block = kernel->required_block,
-
                               .is_child = kernel->is_child,
                               .has_twin = kernel->has_twin,
                               .shared_varies = kernel->shared_varies};

@@ -22,11 +22,8 @@ static void keep_static_shared(Builder *builder, const Kernel *kernel) {
 static void become_starter(Program *program, const Kernel *kernel) {
     PtxFunction *function = kernel->function;
     ptx_clear_body(program->module, function);
-    size_t kept = 0;
-    VEC_EACH (attribute, &function->attributes)
-        if (strcmp(attribute->name, "maxnreg") != 0 && strcmp(attribute->name, "minnctapersm") != 0)
-            function->attributes.items[kept++] = *attribute;
-    function->attributes.count = kept;
+    remove_attribute(function, "maxnreg");
+    remove_attribute(function, "minnctapersm");
     if (!has_bounds(kernel)) add_attribute(program, function, "maxntid", BROOD_MAX_THREADS);
 
     Entry entry = {.body = {.function = function, .local_alignment = 4}};

@@ -47,3 +47,5 @@ void assign_slot(Program *program, PtxInst *inst, BroodSlot first, BroodSlot end
 // `kernel` is NULL for code that belongs to the whole graph.
 void answer_facts(Program *program, const Graph *graph, const Kernel *kernel, Body *body);
 void answer_settings(Program *program, Body *body, PtxVariable *settings);
+// Makes one slot or setting a constant, ahead of those. `question` is "get" or "setting".
+void answer_with(Program *program, Body *body, const char *question, int64_t which, uint32_t value);

@@ -32,6 +32,14 @@ void assign_slots(Program *program, Body *body, BroodSlot first, BroodSlot end) 
     PTX_EACH (inst, body->function) assign_slot(program, inst, first, end, body->slots + first);
 }
 
+void answer_with(Program *program, Body *body, const char *question, int64_t which,
+                 uint32_t value) {
+    PTX_EACH (inst, body->function)
+        if (asks(inst, question) && inst->operands[1].kind == PTX_INTEGER &&
+            inst->operands[1].value == which)
+            become_move(program, inst, inst->operands[0], integer(value));
+}
+
 static uint32_t fact(const Program *program, const Graph *graph, const Kernel *kernel,
                      BroodFact which) {
     switch (which) {

@@ -1,17 +1,10 @@
 // Adds what runs real grids: the grid and batch forms of the kernels that need them, and each
 // graph's finisher and dispatcher. Most kernels that launch nothing are their own grid form. Needs
 // the workers, which the dispatcher starts.
-#include <string.h>
-
 #include "lower/passes/entry.h"
 
-enum { LEAST_REGISTERS = 32, MAX_REGISTERS = 255 };
+enum { LEAST_REGISTERS = 32 };
 enum { THREADS_PER_ROUND = 128 }; // a warp for each quarter of a multiprocessor
-
-static bool bounds_threads(const char *attribute) {
-    return !strcmp(attribute, "maxntid") || !strcmp(attribute, "reqntid") ||
-           !strcmp(attribute, "minnctapersm");
-}
 
 // A bound on a block's threads would cost the grid its occupancy; see the scheduler's carveout.cuh.
 // This gives the form the same registers by a bound on those.
@@ -19,11 +12,10 @@ static void bound_registers_instead(Program *program, PtxFunction *form, uint32_
     const PtxAttribute *resident = ptx_find_attribute(form, "minnctapersm");
     threads =
         align_up(align_up(threads, 32) * (resident ? resident->values[0] : 1), THREADS_PER_ROUND);
-    uint32_t registers = 65536 / threads / 8 * 8;
-    size_t kept = 0;
-    VEC_EACH (attribute, &form->attributes)
-        if (!bounds_threads(attribute->name)) form->attributes.items[kept++] = *attribute;
-    form->attributes.count = kept;
+    uint32_t registers = REGISTERS_PER_BLOCK / threads / 8 * 8;
+    remove_attribute(form, "maxntid");
+    remove_attribute(form, "reqntid");
+    remove_attribute(form, "minnctapersm");
     if (registers < MAX_REGISTERS && !ptx_find_attribute(form, "maxnreg"))
         add_attribute(program, form, "maxnreg", larger(registers, LEAST_REGISTERS));
 }

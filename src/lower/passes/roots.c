@@ -2,7 +2,7 @@
 // that make records; a seed makes one record of the host's own launch. Needs the executors.
 #include "lower/passes/entry.h"
 
-enum { ANY_BLOCK_REGISTERS = 65536 / BROOD_MAX_THREADS };
+enum { ANY_BLOCK_REGISTERS = REGISTERS_PER_BLOCK / BROOD_MAX_THREADS };
 
 static PtxFunction *build_root(Program *program, const Kernel *kernel, const Body *expanded,
                                const char *suffix) {

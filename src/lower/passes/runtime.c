@@ -27,14 +27,9 @@ static Map pair_launches(Program *program, const Kernel *kernel, Body *body) {
 
 // Until the facts are folded in, these slots seem to be in use, and a wait would save them.
 static void drop_handle_slots(Program *program, Body *body) {
-    PTX_EACH (inst, body->function) {
-        if (inst->op != PTX_OP_BROOD_ASK || !ptx_has_modifier(inst, "get")) continue;
-        BroodSlot slot = (BroodSlot)inst->operands[1].value;
-        if (slot != BROOD_SLOT_OWNED && slot != BROOD_SLOT_OWN_STREAM && slot != BROOD_SLOT_PASSED)
-            continue;
-        ptx_respell(program->module, inst, "mov.b32");
-        inst->operands[1] = integer(0);
-    }
+    answer_with(program, body, "get", BROOD_SLOT_OWNED, 0);
+    answer_with(program, body, "get", BROOD_SLOT_OWN_STREAM, 0);
+    answer_with(program, body, "get", BROOD_SLOT_PASSED, 0);
 }
 
 void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Caller caller) {

@@ -32,18 +32,6 @@ static void place_twins(Entry *entry, const Graph *graph, PtxInst *run) {
 
 typedef enum StartedBy { BY_HOST, BY_DISPATCHER, BY_EITHER } StartedBy;
 
-// A worker that only the host starts then has no code for real grids.
-static void settle_dispatcher(Program *program, PtxFunction *worker, bool is_dispatched) {
-    PTX_EACH (inst, worker) {
-        if (inst->op != PTX_OP_BROOD_ASK || !ptx_has_modifier(inst, "setting") ||
-            inst->operands[1].kind != PTX_INTEGER ||
-            inst->operands[1].value != offsetof(BroodSettings, has_dispatcher))
-            continue;
-        ptx_respell(program->module, inst, "mov.b32");
-        inst->operands[1] = integer(is_dispatched);
-    }
-}
-
 static PtxFunction *build_worker(Program *program, Graph *graph, const char *suffix, StartedBy by) {
     Entry entry;
     PtxFunction *worker =
@@ -54,7 +42,10 @@ static PtxFunction *build_worker(Program *program, Graph *graph, const char *suf
     PTX_EACH (inst, worker)
         if (inst->op == PTX_OP_BROOD_TELL && ptx_has_modifier(inst, "run"))
             place_twins(&entry, graph, inst);
-    if (by != BY_EITHER) settle_dispatcher(program, worker, by == BY_DISPATCHER);
+    // A worker that only the host starts then has no code for real grids.
+    if (by != BY_EITHER)
+        answer_with(program, &entry.body, "setting", offsetof(BroodSettings, has_dispatcher),
+                    by == BY_DISPATCHER);
     finish_entry(&entry, graph, NULL);
     add_attribute(program, worker, "maxnreg", graph->registers);
     return worker;
