@@ -21,9 +21,11 @@ TWELVE = (
 )
 APPLICATIONS = ("cholesky", "cg", "amr", "tenants", "pipeline", "segsort")
 OTHER_APPLICATIONS = ("product", "stencil", "frames", "sprites")
+IRREGULAR = ("queens", "quadrature", "triangles", "phases")
 THRESHOLDS = (32, 64, 128, 256, 512, 1024, 2048, 4096)
 LAUNCH_COUNTS = (100_000, 300_000, 1_000_000, 3_000_000, 10_000_000)
 NVIDIA_PENDING_CAP = 599_186
+FIBONACCI_32_TASKS = 7_049_155
 ROUND_TRIPS = 1000  # in one timed run of round_trip.cu
 
 # The groups of rows, with the headings of their tables.
@@ -31,6 +33,7 @@ GROUPS = {
     "workloads": "workload (us)",
     "applications": "application (us)",
     "others": "application (us)",
+    "irregular": "irregular (us)",
     "tasks": "fork-join (us)",
     "latency": "host to host (us)",
     "sweep": "threshold (us)",
@@ -74,7 +77,10 @@ ROWS = (
     *(Row("workloads", name, name) for name in TWELVE),
     *(Row("applications", name, name) for name in APPLICATIONS),
     *(Row("others", name, name) for name in OTHER_APPLICATIONS),
+    *(Row("irregular", name, name) for name in IRREGULAR),
     Row("tasks", "fibonacci_wait", "fibonacci_wait"),
+    Row("tasks", "expression_wait", "expression_wait"),
+    Row("scale", "fibonacci_wait@32", "fibonacci_wait", 32, 1000 / FIBONACCI_32_TASKS, False, False),
     Row("latency", "no_child", "round_trip", 0, 1 / ROUND_TRIPS),
     Row("latency", "one_child", "round_trip", 1, 1 / ROUND_TRIPS),
     *(

@@ -52,6 +52,8 @@ enum {
     OPTIMISATION(PERSISTENT, "persistent")                                                         \
     OPTIMISATION(SELF_LAUNCH, "self-launch")                                                       \
     OPTIMISATION(COARSENING, "coarsening")                                                         \
+    OPTIMISATION(INLINING, "inlining")                                                             \
+    OPTIMISATION(TASKS, "tasks")                                                                   \
     OPTIMISATION(SPECIALISATION, "specialisation")
 
 typedef enum BroodOptimisation {
@@ -69,6 +71,7 @@ typedef enum BroodKernelFact {
     BROOD_KERNEL_MAX_THREADS,
     BROOD_KERNEL_REQUIRED_BLOCK, // packed as by BROOD_PACK_BLOCK; 0 for any
     BROOD_KERNEL_CLUSTER,        // its blocks in a cluster, packed the same way; 0 for none
+    BROOD_KERNEL_TASK_BYTES, // that its record has past the header; 0 if it never runs as a task
 } BroodKernelFact;
 
 #define BROOD_PACK_BLOCK(x, y, z) ((x) | (y) << 11 | (z) << 22)
@@ -96,11 +99,15 @@ typedef enum BroodFact {
     BROOD_OWN_TRAITS,
     BROOD_OWN_BLOCK,       // packed, if every launch has the same; else 0
     BROOD_OWN_FRAME_WORDS, // of local memory that a suspended thread keeps
+    BROOD_OWN_HELD_OFFSET, // of the arguments of a launch that a root's thread holds, in its locals
     BROOD_GRAPH_TRAITS,    // of any kernel in the graph
     BROOD_GRAPH_ARGUMENT_BYTES,
     BROOD_GRAPH_BLOCK_WARPS, // of the largest block that a worker runs
     BROOD_GRAPH_SLICE_ALIGNMENT,
     BROOD_TWINS_LAUNCH,
+    BROOD_TASK_UNITS, // of the largest task's record; 0 in a graph without tasks
+    BROOD_TASKS_ARE_BRIEF,
+    BROOD_TASKS_PAUSE,  // some could launch more than BROOD_TASK_LAUNCHES, so all ask first
     BROOD_KERNEL_COUNT, // in the image
     BROOD_TARGET_SM,
     BROOD_PTX_VERSION,
@@ -120,6 +127,8 @@ typedef enum BroodSlot {
     BROOD_SLOT_SPARE_END,
     BROOD_SLOT_SPARE_SIZE,
     BROOD_SLOT_DEMAND, // what it has launched, as the tree's `demand` counts it
+    BROOD_SLOT_HELD,   // a launch that it keeps for its warp to run; see inlining.cuh
+    BROOD_SLOT_HELD_BLOCK,
     BROOD_SLOT_STACK_TOP,
     BROOD_THREAD_SLOTS,
     // These are set anew whenever a block starts or resumes.
@@ -139,6 +148,18 @@ typedef enum BroodSlot {
     BROOD_SLOT_GRID, // these three are a real grid's: its record, and the rest of its block's index
     BROOD_SLOT_CTAID_Y,
     BROOD_SLOT_CTAID_Z,
+    BROOD_SLOT_BLOCK,   // the shape of a block that lanes run, packed
+    BROOD_SLOT_RUNNING, // the held launch that the warp is at
+    BROOD_SLOT_HOLDER,  // and its lane
+    // These are a task's, or its lane's; see task_queue.cuh.
+    BROOD_SLOT_TASK_SITE,
+    BROOD_SLOT_TASK_OWNER,
+    BROOD_SLOT_TASK_CHAINS,
+    BROOD_SLOT_TASK_NEXT,
+    BROOD_SLOT_IMPLICIT_LAST,
+    BROOD_SLOT_TAIL_LAST,
+    BROOD_SLOT_LANE_SPARE, // the first of the units that the lane has taken in advance
+    BROOD_SLOT_LANE_SPARES,
     BROOD_SLOT_LOCALS, // local addresses
     BROOD_SLOT_STACK_BASE,
     // Each place that takes a parameter buffer has its own pair of these.

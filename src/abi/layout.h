@@ -24,6 +24,8 @@ enum {
     BROOD_STREAM_SHARED = 16,       // what a block outside a worker takes for its implicit stream
     BROOD_STATIC_STACK = 2048,      // bytes of stack that recursion has at the default limit
     BROOD_CALLEE_FRAMES = 1024,     // bytes past those, for the calls that its deepest frame makes
+    BROOD_TASK_SLICE = 272,         // bytes that each warp of a worker with tasks has at least
+    BROOD_TASK_LAUNCHES = 4,        // that a task may make in one round without asking
     BROOD_MAX_THREADS = 1024,
     BROOD_DISPATCHER_THREADS = 256,
     BROOD_ATTRIBUTES = 256,
@@ -53,6 +55,8 @@ typedef struct BroodTree {
     uint32_t done, pad3[31];
 
     uint32_t demand, pad5[31]; // what the host's grid has launched; see add_demand()
+
+    int32_t tasks, pad8[31]; // launched, and not yet run to their end
 
     // The dispatcher's queue of real grids, and its workers.
     uint32_t real_pushed, pad6[31];

@@ -20,6 +20,7 @@ static const struct {
     {"defer", find_deferrals},
     {"barriers", find_plain_barriers},
     {"self-launch", find_self_launches},
+    {"tasks", build_tasks},
     {"twins", start_twins},
     {"suspension", add_suspensions},
     {"context", virtualise_twins},

@@ -68,3 +68,8 @@ SpecialRule special_rule(const char *name) {
         if (starts_with(name, SPECIALS[i].prefix)) return SPECIALS[i].rule;
     return SPECIAL_OWN_GRID;
 }
+
+bool names_lane(const PtxOperand *leaf) {
+    return leaf->kind == PTX_SPECIAL &&
+           (starts_with(leaf->name, "%lane") || !strcmp(leaf->name, "%warpid"));
+}

@@ -24,3 +24,6 @@ typedef enum SpecialRule {
 } SpecialRule;
 
 SpecialRule special_rule(const char *name);
+
+// Whether the operand tells a thread which lane or warp it has.
+bool names_lane(const PtxOperand *leaf);

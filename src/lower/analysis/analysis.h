@@ -21,6 +21,9 @@ bool retries_launches(Program *program, Body *body);
 // graphs.c
 void find_graphs(Program *program);
 
+// tasks.c
+void choose_tasks(const Program *program, Graph *graph);
+
 // executors.c
 void choose_executors(Program *program);
 bool must_be_seeded(const Kernel *kernel);

@@ -110,7 +110,7 @@ static void summarise_operand(PtxOperand *leaf, unsigned access, void *context) 
     (void)access;
     Walk *walk = context;
     if (leaf->kind == PTX_SPECIAL)
-        walk->summary->is_bound |= special_rule(leaf->name) != SPECIAL_SAME;
+        walk->summary->is_bound |= special_rule(leaf->name) != SPECIAL_SAME || names_lane(leaf);
     if (leaf->kind == PTX_VARIABLE) walk->summary->is_bound |= leaf->variable->space == PTX_SHARED;
     if (leaf->kind == PTX_FUNCTION && leaf->function->is_kernel)
         walk->summary->is_bound = walk->summary->starts_graph = true;
@@ -138,8 +138,8 @@ static void summarise_body(Walk *walk, Summary *summary, PtxFunction *function) 
         ptx_visit_operands(inst, summarise_operand, walk);
         summary->is_bound |= !is_allowed(inst, false) || ptx_effects(inst) & binding ||
                              inst->space == PTX_SHARED || inst->op == PTX_OP_EXIT ||
-                             inst->op == PTX_OP_LDU || ptx_has_modifier(inst, "nc") ||
-                             is_synchronising_read(inst);
+                             inst->op == PTX_OP_LDU || inst->op == PTX_OP_ACTIVEMASK ||
+                             ptx_has_modifier(inst, "nc") || is_synchronising_read(inst);
         if (inst->op != PTX_OP_CALL) continue;
         Functions callees = {0};
         if (ptx_callee(inst)) VEC_PUSH(walk->program->arena, &callees, ptx_callee(inst));

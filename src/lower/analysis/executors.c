@@ -7,6 +7,7 @@ enum {
     FULL_OCCUPANCY_REGISTERS = LIGHT_REGISTERS / 2,
     CONTEXT_REGISTERS = 12,      // about what a twin needs beyond its kernel
     BUSY_CONTEXT_REGISTERS = 4,  // the part of that which it uses while the kernel runs
+    TASK_REGISTERS = 32,         // about what a lane needs beyond its task
     HEAVY_WORKER_REGISTERS = 80, // more than the twin of any light kernel takes
 };
 
@@ -16,6 +17,8 @@ static bool has(const Kernel *kernel, uint32_t traits) {
 
 // Twice the warps are worth spilling a context that is read only between blocks.
 static uint32_t twin_registers(const Kernel *kernel) {
+    if (kernel->is_task)
+        return larger(align_up(kernel->pressure + TASK_REGISTERS, 8), LIGHT_REGISTERS);
     bool may_spill = !kernel->waits && !has(kernel, BROOD_SUSPENDS);
     if (may_spill && kernel->pressure + BUSY_CONTEXT_REGISTERS <= FULL_OCCUPANCY_REGISTERS)
         return FULL_OCCUPANCY_REGISTERS;
@@ -135,6 +138,7 @@ static void choose_for_graph(const Program *program, Graph *graph) {
             VEC_EACH (target, &site->targets) (*target)->is_child = true;
     choose_twins(program, graph);
     choose_suspensions(graph);
+    choose_tasks(program, graph);
     graph->block_warps = 1;
     graph->slice_alignment = 16;
     VEC_EACH (kernel, &graph->kernels) {
@@ -164,6 +168,9 @@ static void choose_for_graph(const Program *program, Graph *graph) {
         graph->twins_launch |= kernel->sites.count > 0;
         graph->argument_bytes = larger(graph->argument_bytes, kernel->argument_bytes);
         graph->slice_alignment = larger(graph->slice_alignment, kernel->shared_alignment);
+        bool is_always_task =
+            kernel->is_task && kernel->most_threads == 1 && !has(kernel, BROOD_WIDE);
+        kernel->has_twin = !is_always_task;
     }
     // Else the host's grid tells how many workers the tree can use, and none waits for another.
     graph->has_dispatcher = graph->traits & (BROOD_MAY_BE_REAL | BROOD_POLLS) ||

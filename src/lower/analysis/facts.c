@@ -61,6 +61,7 @@ static void study_operand(PtxOperand *leaf, unsigned access, void *context) {
     Kernel *kernel = study->kernel;
     SpecialRule rule = leaf->kind == PTX_SPECIAL ? special_rule(leaf->name) : SPECIAL_SAME;
     if (rule < SPECIAL_VIRTUAL) note_obstacle(study, &kernel->twin_obstacle, "reads", leaf->name);
+    kernel->reads_lane |= names_lane(leaf) && study->inst->ptx_line;
     kernel->needs_own_grid |= rule == SPECIAL_OWN_GRID;
     if (leaf->kind == PTX_SPECIAL && strstr(leaf->name, "smem_size"))
         kernel->traits |= BROOD_MEASURES_SHARED;
@@ -174,6 +175,7 @@ static void study_instruction(Study *study, PtxInst *inst) {
     if (effects & PTX_BLOCK_BARRIER)
         kernel->traits |= BROOD_BARRIERS | (ptx_has_modifier(inst, "red") ? BROOD_REDUCTIONS : 0);
     if (effects & PTX_WARP_MASKED) kernel->traits |= BROOD_COLLECTIVES;
+    kernel->reads_lane |= inst->op == PTX_OP_ACTIVEMASK;
     if (observes(study, inst)) kernel->traits |= BROOD_OBSERVES;
     if (inst->op == PTX_OP_NANOSLEEP) study->instructions += BRIEF_INSTRUCTIONS;
     kernel->exposes_shared |=

@@ -105,3 +105,19 @@ PtxInst *opening_of(const Uses *uses, const PtxInst *launch) {
                ? call
                : NULL;
 }
+
+bool takes_parameter_address(const PtxInst *inst) {
+    return inst->op != PTX_OP_CALL && inst->operand_count > 1 &&
+           inst->operands[1].kind == PTX_VARIABLE && inst->operands[1].variable->space == PTX_PARAM;
+}
+
+bool follows_at_once(const PtxInst *opening, const PtxInst *launch) {
+    const PtxInst *inst = opening ? opening->next : NULL;
+    for (; inst && inst != launch; inst = inst->next) {
+        if (inst->op == PTX_OP_BRA && inst->guard.kind != PTX_NONE) continue;
+        if (inst->op == PTX_OP_UNKNOWN || inst->op == PTX_OP_LABEL || is_synchronising_read(inst) ||
+            ptx_effects(inst) & ~(uint32_t)(PTX_READS_MEMORY | PTX_WRITES_MEMORY))
+            return false;
+    }
+    return inst != NULL;
+}

@@ -28,3 +28,7 @@ Values argument_values(const Uses *uses, const PtxInst *call, uint32_t index, ui
 int64_t only_integer(const Values *values);
 // The call that took the buffer which `launch` launches, if that can be told.
 PtxInst *opening_of(const Uses *uses, const PtxInst *launch);
+// Whether no other thread's launch can be ordered between the two, so that the launch may take its
+// place in a stream with its buffer. `opening` may be NULL.
+bool follows_at_once(const PtxInst *opening, const PtxInst *launch);
+bool takes_parameter_address(const PtxInst *inst);

@@ -77,6 +77,10 @@ void jump_if_equal(Builder *builder, PtxOperand value, int64_t constant, PtxLabe
     jump_if(builder, COMPUTE(builder, PTX_PRED, "setp.eq.s32", value, integer(constant)), label);
 }
 
+void jump_unless_equal(Builder *builder, PtxOperand value, int64_t constant, PtxLabel *label) {
+    jump_if(builder, COMPUTE(builder, PTX_PRED, "setp.ne.s32", value, integer(constant)), label);
+}
+
 void unguard(Builder *builder, PtxInst *inst) {
     if (inst->guard.kind == PTX_NONE) return;
     PtxLabel *past = new_label(builder);
@@ -100,6 +104,11 @@ uint32_t reserve_local(Body *body, uint32_t bytes, uint32_t alignment) {
     body->local_bytes = offset + bytes;
     body->local_alignment = larger(body->local_alignment, alignment);
     return offset;
+}
+
+void share_locals(Body *body, const Body *other) {
+    body->local_bytes = larger(body->local_bytes, other->local_bytes);
+    body->local_alignment = larger(body->local_alignment, other->local_alignment);
 }
 
 static PtxOperand displaced(Builder *builder, PtxOperand base, int64_t offset, uint32_t bytes) {

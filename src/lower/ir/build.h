@@ -60,6 +60,7 @@ void place_label(Builder *builder, PtxLabel *label);
 // Unconditional when `guard` is NO_OPERAND.
 void jump_if(Builder *builder, PtxOperand guard, PtxLabel *label);
 void jump_if_equal(Builder *builder, PtxOperand value, int64_t constant, PtxLabel *label);
+void jump_unless_equal(Builder *builder, PtxOperand value, int64_t constant, PtxLabel *label);
 
 // Moves an instruction's guard to a branch around it, so that others can be put before it.
 void unguard(Builder *builder, PtxInst *inst);
@@ -69,6 +70,8 @@ void set_slot(Builder *builder, BroodSlot slot, PtxOperand value);
 
 // Reserves local memory in the body, and returns its offset.
 uint32_t reserve_local(Body *body, uint32_t bytes, uint32_t alignment);
+// Makes space for the locals of another body, which runs at another time.
+void share_locals(Body *body, const Body *other);
 // Replaces `variable` in `inst` with `base + offset`, an address in the variable's own space.
 void rebase_variable(Builder *builder, PtxInst *inst, PtxVariable *variable, PtxOperand base,
                      int64_t offset);

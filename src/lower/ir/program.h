@@ -26,6 +26,10 @@ typedef struct LaunchSite {
     bool has_one_block;
 } LaunchSite;
 
+static inline bool has_one_thread(const LaunchSite *site) {
+    return site->has_one_block && site->block == BROOD_PACK_BLOCK(1, 1, 1);
+}
+
 typedef struct SharedVariable {
     PtxVariable *variable;
     uint32_t offset;
@@ -35,6 +39,7 @@ typedef struct Kernel {
     PtxFunction *function;
     Body flat; // with all that needs rewriting inlined
     Body twin; // the same for a worker, if `has_twin`
+    Body task; // the same for a lane, if `is_task`
     struct Graph *graph;
     uint32_t index; // among the lowered kernels
 
@@ -43,6 +48,7 @@ typedef struct Kernel {
     bool asks_about_device, has_calls, has_deep_calls;
     bool exposes_shared; // it takes generic addresses of its shared memory
     bool uses_dynamic_shared;
+    bool reads_lane;          // it can tell its lane or its warp
     bool uses_shared_offsets; // its twin's shared addresses are offsets in the team's slice
     VEC(LaunchSite) sites;
     Kernels named; // the kernels whose address it takes
@@ -55,11 +61,13 @@ typedef struct Kernel {
     bool needs_own_grid;       // it could tell if it shared a hardware grid with others
 
     bool is_child, has_twin;
+    bool is_task;          // its grids of one thread run one to a lane
     bool shared_varies;    // some launch of it does not tell its shared memory
     uint32_t most_threads; // in a block of any launch on the device
     bool defers_launches;  // its twin launches into the tail stream instead of the implicit one
     uint32_t block;        // the one shape that a worker runs it with, or 0
-    uint32_t frame_words;
+    uint32_t frame_words, task_bytes;
+    uint32_t held_offset;  // in the locals of its root
     struct Places *places; // in its twin, for the pass `suspension`
     PtxFunction *root, *capped_root, *seed, *grid, *batch;
 } Kernel;
@@ -72,6 +80,8 @@ typedef struct Graph {
     uint32_t traits, argument_bytes;
     uint32_t block_warps, block_shared, warp_shared, slice_alignment, registers;
     bool has_unknown_shared, has_deep_calls, twins_launch, has_dispatcher;
+    bool tasks_are_brief, tasks_pause;
+    uint32_t task_units;
     uint32_t local_bytes; // the most that any of its entries declares
     PtxFunction *worker, *dispatched_worker, *dispatcher, *finisher;
 } Graph;
@@ -104,6 +114,15 @@ static inline uint32_t align_up(uint32_t value, uint32_t alignment) {
 }
 
 static inline uint32_t larger(uint32_t a, uint32_t b) { return a > b ? a : b; }
+
+// Of a record of this kernel.
+static inline uint32_t record_units(const Kernel *kernel) {
+    uint32_t padding =
+        larger(kernel->argument_alignment, BROOD_RECORD_ALIGNMENT) - BROOD_RECORD_ALIGNMENT;
+    uint32_t bytes =
+        BROOD_HEADER_BYTES + padding + larger(kernel->argument_bytes, kernel->task_bytes);
+    return align_up(bytes, BROOD_RECORD_UNIT) / BROOD_RECORD_UNIT;
+}
 
 static inline uint32_t packed_threads(uint32_t block) {
     return block % 2048 * (block >> 11 & 2047) * (block >> 22);

@@ -17,20 +17,23 @@ static bool can_end_without(const PtxFlow *flow, const PtxBlock *avoided, const 
     return false;
 }
 
-static bool is_unanimous(Program *program, const Kernel *kernel) {
-    // The padding of a last warp has returned from the start.
-    if ((kernel->traits & (BROOD_BARRIERS | BROOD_SUSPENDS)) != BROOD_BARRIERS || !kernel->block ||
-        packed_threads(kernel->block) % 32)
-        return false;
+bool all_threads_pass(Program *program, const Kernel *kernel, uint32_t effects) {
     const PtxFlow *flow = ptx_flow(program->arena, kernel->flat.function);
     const PtxBlock **marks = ARENA_ARRAY(program->arena, const PtxBlock *, flow->blocks.count);
     PTX_EACH (inst, flow->function) {
-        if (inst->op == PTX_OP_UNKNOWN || !(ptx_effects(inst) & PTX_BLOCK_BARRIER)) continue;
+        if (inst->op == PTX_OP_UNKNOWN || !(ptx_effects(inst) & effects)) continue;
         const PtxBlock *block = map_get_pointer(&flow->block_of, inst);
         if (inst->guard.kind != PTX_NONE || block->cycle || can_end_without(flow, block, marks))
             return false;
     }
     return true;
+}
+
+// The padding of a last warp has returned from the start.
+static bool is_unanimous(Program *program, const Kernel *kernel) {
+    return (kernel->traits & (BROOD_BARRIERS | BROOD_SUSPENDS)) == BROOD_BARRIERS &&
+           kernel->block && packed_threads(kernel->block) % 32 == 0 &&
+           all_threads_pass(program, kernel, PTX_BLOCK_BARRIER);
 }
 
 void find_plain_barriers(Program *program) {

@@ -9,6 +9,8 @@ void drop_single_use_streams(Program *program);
 
 // barriers.c
 void find_plain_barriers(Program *program);
+// Whether each thread runs each instruction with one of these PtxEffect bits exactly once.
+bool all_threads_pass(Program *program, const Kernel *kernel, uint32_t effects);
 
 // self_launch.c
 void find_self_launches(Program *program);

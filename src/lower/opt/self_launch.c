@@ -10,25 +10,6 @@ static bool launches_itself(const Kernel *kernel) {
     return false;
 }
 
-// The loop leaves the arguments in the record as they were, and only the team's copy is right.
-static bool takes_parameter_address(const PtxInst *inst) {
-    return inst->op != PTX_OP_CALL && inst->operand_count > 1 &&
-           inst->operands[1].kind == PTX_VARIABLE && inst->operands[1].variable->space == PTX_PARAM;
-}
-
-// A relaunch takes its place in the stream with its buffer. That is as good as at the launch if no
-// other thread's launch can be ordered between the two.
-static bool follows_at_once(const PtxInst *opening, const PtxInst *launch) {
-    const PtxInst *inst = opening ? opening->next : NULL;
-    for (; inst && inst != launch; inst = inst->next) {
-        if (inst->op == PTX_OP_BRA && inst->guard.kind != PTX_NONE) continue;
-        if (inst->op == PTX_OP_UNKNOWN || inst->op == PTX_OP_LABEL || is_synchronising_read(inst) ||
-            ptx_effects(inst) & ~(uint32_t)(PTX_READS_MEMORY | PTX_WRITES_MEMORY))
-            return false;
-    }
-    return inst != NULL;
-}
-
 static bool may_relaunch(Program *program, const Kernel *kernel) {
     uint32_t streams = kernel->traits & (BROOD_IMPLICIT | BROOD_TAILS | BROOD_UNORDERED |
                                          BROOD_STREAMS | BROOD_SUSPENDS | BROOD_RECURSES);
@@ -38,6 +19,8 @@ static bool may_relaunch(Program *program, const Kernel *kernel) {
         return false;
     Uses uses = find_uses(program->arena, kernel->flat.function);
     PTX_EACH (inst, kernel->flat.function)
+        // The loop leaves the arguments in the record as they were, and only the team's copy is
+        // right.
         if (takes_parameter_address(inst) ||
             (runtime_call(inst) == CALL_LAUNCH && !follows_at_once(opening_of(&uses, inst), inst)))
             return false;

@@ -166,8 +166,29 @@ static void drop_in_body(Program *program, Body *body) {
     VEC_EACH (variable, &found) rewrite(program, body, variable);
 }
 
+// The same for the thread's own stream, if one launch is all that can ever go there.
+static void drop_per_thread_stream(Program *program, Body *body) {
+    Uses uses = find_uses(program->arena, body->function);
+    Insts launches = {0}, none = {0};
+    PTX_EACH (inst, body->function) {
+        uint32_t argument = runtime_row(runtime_call(inst))->stream;
+        if (!argument) continue;
+        Values streams = argument_values(&uses, inst, argument - 1, 0);
+        int64_t stream = only_integer(&streams);
+        if (stream < 0 || (stream == STREAM_PER_THREAD && runtime_call(inst) != CALL_LAUNCH))
+            return;
+        if (stream == STREAM_PER_THREAD) VEC_PUSH(program->arena, &launches, inst);
+    }
+    if (leads_to(program->arena, &launches, &launches, &none)) return;
+    VEC_EACH (launch, &launches)
+        argument_store(*launch, 1, 0)->operands[1] = integer(STREAM_FIRE_AND_FORGET);
+}
+
 void drop_single_use_streams(Program *program) {
     // A trace shows the streams that the program names.
     if (!is_enabled(program, BROOD_OPT_SPECIALISATION) || program->options->traces) return;
-    VEC_EACH (kernel, &program->kernels) drop_in_body(program, &(*kernel)->flat);
+    VEC_EACH (kernel, &program->kernels) {
+        drop_in_body(program, &(*kernel)->flat);
+        drop_per_thread_stream(program, &(*kernel)->flat);
+    }
 }

@@ -1,6 +1,6 @@
 // Points a body at its virtual block. A twin's special registers, parameters and shared memory all
-// come from its team; a batch form's place in its grid and its parameters come from its record.
-// Must follow the passes that look at these.
+// come from its team; a batch form's place in its grid and its parameters come from its record, as
+// do a task's parameters. Must follow the passes that look at these.
 #include <string.h>
 
 #include "lower/passes/passes.h"
@@ -87,7 +87,8 @@ static PtxVariable *named_variable(const PtxInst *inst, PtxSpace space) {
 }
 
 // Most of a twin's come from the team's copy. Whatever goes by address uses the record itself.
-static void replace_parameter(Context *context, PtxInst *inst, bool is_twin) {
+static void replace_parameter(Context *context, PtxInst *inst, Virtual form) {
+    bool is_twin = form == AS_TWIN;
     Builder *builder = &context->builder;
     const Kernel *kernel = context->kernel;
     PtxVariable *variable = named_variable(inst, PTX_PARAM);
@@ -108,8 +109,8 @@ static void replace_parameter(Context *context, PtxInst *inst, bool is_twin) {
                         offset);
         change_space(builder->program, inst,
                      is_copied ? (kernel->traits & BROOD_CRAMPED ? "volatile.shared" : "shared")
-                     : !is_twin && inst->op == PTX_OP_LD ? "global.nc"
-                                                         : "global");
+                     : form == AS_BATCH && inst->op == PTX_OP_LD ? "global.nc"
+                                                                 : "global");
     }
 }
 
@@ -143,11 +144,15 @@ static void drop_read_only_promise(Program *program, PtxInst *inst) {
     ptx_respell(program->module, inst, spelling.bytes);
 }
 
+static const char *const FORMS[] = {[AS_TWIN] = "twin",
+                                    [AS_BATCH] = "batch",
+                                    [AS_GRID] = "grid",
+                                    [AS_TASK] = "lane",
+                                    [AS_HELD] = "lane"};
+
 void virtualise(Program *program, const Kernel *kernel, Body *body, Virtual form) {
     Context context = {.kernel = kernel,
-                       .form = form == AS_TWIN    ? "twin"
-                               : form == AS_BATCH ? "batch"
-                                                  : "grid",
+                       .form = FORMS[form],
                        .parameter_offsets = ARENA_ARRAY(program->arena, uint32_t,
                                                         kernel->function->parameters.count + 1)};
     ptx_parameter_layout(kernel->function, context.parameter_offsets);
@@ -160,18 +165,22 @@ void virtualise(Program *program, const Kernel *kernel, Body *body, Virtual form
             continue;
         }
         if (form == AS_TWIN) replace_shared(&context, inst);
-        replace_parameter(&context, inst, form == AS_TWIN);
-        if (form == AS_TWIN) drop_read_only_promise(program, inst);
+        if (form != AS_HELD) replace_parameter(&context, inst, form);
+        if (form != AS_BATCH) drop_read_only_promise(program, inst);
     }
     dissolve_parameters(program, body);
+}
+
+static void finish_body(Program *program, const Kernel *kernel, Body *body, Virtual form) {
+    virtualise(program, kernel, body, form);
+    assign_slots(program, body, 0, BROOD_THREAD_SLOTS);
+    answer_facts(program, kernel->graph, kernel, body);
 }
 
 void virtualise_twins(Program *program) {
     VEC_EACH (member, &program->lowered) {
         Kernel *kernel = *member;
-        if (!kernel->has_twin) continue;
-        virtualise(program, kernel, &kernel->twin, AS_TWIN);
-        assign_slots(program, &kernel->twin, 0, BROOD_THREAD_SLOTS);
-        answer_facts(program, kernel->graph, kernel, &kernel->twin);
+        if (kernel->has_twin) finish_body(program, kernel, &kernel->twin, AS_TWIN);
+        if (kernel->is_task) finish_body(program, kernel, &kernel->task, AS_TASK);
     }
 }

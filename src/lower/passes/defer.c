@@ -48,7 +48,7 @@ static Number assume_other_block(const PtxInst *inst, const void *uses) {
     return (Number){left != right && left != OTHERWISE && right != OTHERWISE, is_unequal};
 }
 
-static bool launches_from_one_block(Program *program, const Kernel *kernel) {
+bool launches_from_one_block(Program *program, const Kernel *kernel) {
     Uses uses = find_uses(program->arena, kernel->flat.function);
     const PtxFlow *flow = ptx_flow(program->arena, kernel->flat.function);
     Constants others = find_constants(program->arena, flow, assume_other_block, &uses);

@@ -1,5 +1,5 @@
 // Prints the program between two passes: what is known of each kernel, as comments, and then the
-// module. Bodies that are in no entry yet appear as NAME$flat and NAME$twin.
+// module. Bodies that are in no entry yet appear as NAME$flat, NAME$task and NAME$twin.
 #include "lower/passes/entry.h"
 
 static const struct {
@@ -35,8 +35,8 @@ static void describe_kernel(const Kernel *kernel, Text *out) {
         text_format(out, ", graph of %s", kernel->graph->kernels.items[0]->function->name);
     for (size_t i = 0; i < COUNT_OF(TRAITS); i++)
         if (kernel->traits & TRAITS[i].trait) text_format(out, ", %s", TRAITS[i].name);
-    text_format(out, "%s%s\n", kernel->defers_launches ? ", defers" : "",
-                kernel->has_twin ? ", twin" : "");
+    text_format(out, "%s%s%s\n", kernel->defers_launches ? ", defers" : "",
+                kernel->is_task ? ", task" : "", kernel->has_twin ? ", twin" : "");
     if (kernel->twin_obstacle) text_format(out, "//     %s\n", kernel->twin_obstacle);
 }
 
@@ -76,6 +76,8 @@ void dump_program(Program *program, Text *out) {
         describe_kernel(kernel, out);
         if (program->entries.count) continue;
         VEC_PUSH(program->arena, &shown, show_body(program, kernel, &kernel->flat, "flat"));
+        if (kernel->task.function)
+            VEC_PUSH(program->arena, &shown, show_body(program, kernel, &kernel->task, "task"));
         if (kernel->twin.function)
             VEC_PUSH(program->arena, &shown, show_body(program, kernel, &kernel->twin, "twin"));
     }

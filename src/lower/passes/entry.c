@@ -32,11 +32,6 @@ PtxFunction *start_entry(Entry *entry, Program *program, const char *name, const
     return function;
 }
 
-void share_locals(Body *body, const Body *other) {
-    body->local_bytes = larger(body->local_bytes, other->local_bytes);
-    body->local_alignment = larger(body->local_alignment, other->local_alignment);
-}
-
 void add_kernel_body(Entry *entry, const Kernel *kernel, const Body *body) {
     Program *program = entry->builder.program;
     PtxFunction *function = entry->body.function;

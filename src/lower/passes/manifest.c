@@ -18,11 +18,7 @@ static BroodName name_of(Writer *writer, const PtxFunction *function) {
 }
 
 static uint32_t units_per_launch(const Kernel *kernel) {
-    uint32_t padding =
-        larger(kernel->argument_alignment, BROOD_RECORD_ALIGNMENT) - BROOD_RECORD_ALIGNMENT;
-    uint32_t bytes = BROOD_HEADER_BYTES + padding + kernel->argument_bytes;
-    return align_up(bytes, BROOD_RECORD_UNIT) / BROOD_RECORD_UNIT +
-           ((kernel->graph->traits & BROOD_STREAMS) != 0);
+    return record_units(kernel) + ((kernel->graph->traits & BROOD_STREAMS) != 0);
 }
 
 static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {

@@ -9,6 +9,7 @@
 void flatten_kernels(Program *program);  // flatten.c
 void emulate_hardware(Program *program); // emulate.c
 void find_deferrals(Program *program);   // defer.c
+void build_tasks(Program *program);      // task.c
 void start_twins(Program *program);      // twin.c
 void add_suspensions(Program *program);  // twin.c
 void virtualise_twins(Program *program); // context.c
@@ -28,14 +29,21 @@ void dump_program(Program *program, Text *out);
 void dissolve_parameters(Program *program, Body *body);
 
 // runtime.c
-typedef enum Caller { BY_ROOT, BY_REAL_GRID, BY_TEAM } Caller;
-void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Caller caller);
+typedef enum Caller { BY_ROOT, BY_REAL_GRID, BY_TEAM, BY_TASK } Caller;
+// `openers` has other functions of the scheduler for some calls, and may be NULL.
+void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Caller caller,
+                          const Map *openers);
 
 // defer.c
+bool launches_from_one_block(Program *program, const Kernel *kernel);
 void defer_launches(Program *program, Body *body);
 
+// inlining.c
+// Expands the runtime calls of a root's body, and has it run the small children itself.
+void expand_root(Program *program, Kernel *kernel, Body *body);
+
 // context.c
-typedef enum Virtual { AS_TWIN, AS_BATCH, AS_GRID } Virtual;
+typedef enum Virtual { AS_TWIN, AS_BATCH, AS_GRID, AS_TASK, AS_HELD } Virtual;
 void virtualise(Program *program, const Kernel *kernel, Body *body, Virtual form);
 
 // questions.c

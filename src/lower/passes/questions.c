@@ -47,12 +47,16 @@ static uint32_t fact(const Program *program, const Graph *graph, const Kernel *k
     case BROOD_OWN_TRAITS: return kernel ? kernel->traits : 0;
     case BROOD_OWN_BLOCK: return kernel ? kernel->block : 0;
     case BROOD_OWN_FRAME_WORDS: return kernel ? kernel->frame_words : 0;
+    case BROOD_OWN_HELD_OFFSET: return kernel ? kernel->held_offset : 0;
     case BROOD_GRAPH_TRAITS: return graph->traits;
     case BROOD_GRAPH_ARGUMENT_BYTES: return graph->argument_bytes;
     case BROOD_GRAPH_BLOCK_WARPS: return graph->block_warps;
     case BROOD_GRAPH_SLICE_ALIGNMENT: return graph->slice_alignment;
     case BROOD_KERNEL_COUNT: return (uint32_t)program->lowered.count;
     case BROOD_TWINS_LAUNCH: return graph->twins_launch;
+    case BROOD_TASK_UNITS: return graph->task_units;
+    case BROOD_TASKS_ARE_BRIEF: return graph->tasks_are_brief;
+    case BROOD_TASKS_PAUSE: return graph->tasks_pause;
     case BROOD_TARGET_SM: return program->module->sm;
     case BROOD_PTX_VERSION: return program->module->version;
     case BROOD_IS_TRACED: return program->options->traces;
@@ -71,6 +75,7 @@ static uint32_t kernel_fact(const Kernel *kernel, BroodKernelFact which) {
     case BROOD_KERNEL_MAX_THREADS: return kernel->max_threads;
     case BROOD_KERNEL_REQUIRED_BLOCK: return kernel->required_block;
     case BROOD_KERNEL_CLUSTER: return kernel->cluster;
+    case BROOD_KERNEL_TASK_BYTES: return kernel->task_bytes;
     }
     internal_error(__FILE__, __LINE__, "a known fact");
 }

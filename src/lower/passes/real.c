@@ -29,7 +29,7 @@ static bool gains_by_grid_form(const Program *program, const Kernel *kernel) {
 
 static PtxFunction *build_form(Program *program, const Kernel *kernel, Virtual form) {
     Body body = duplicate_body(program, &kernel->flat);
-    expand_runtime_calls(program, kernel, &body, BY_REAL_GRID);
+    expand_runtime_calls(program, kernel, &body, BY_REAL_GRID, NULL);
     virtualise(program, kernel, &body, form);
     Entry entry;
     Builder *builder = &entry.builder;

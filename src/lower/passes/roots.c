@@ -33,7 +33,7 @@ void build_roots(Program *program) {
         if (may_be_seeded(kernel)) build_seed(program, kernel);
         if (must_be_seeded(kernel) || !(kernel->traits & BROOD_LAUNCHES)) continue;
         Body expanded = duplicate_body(program, &kernel->flat);
-        expand_runtime_calls(program, kernel, &expanded, BY_ROOT);
+        expand_root(program, kernel, &expanded);
         kernel->root = build_root(program, kernel, &expanded, "root");
         // Our registers must not make a valid launch fail, nor a limit slow the others down.
         if (has_bounds(kernel)) continue;

@@ -32,10 +32,13 @@ static void drop_handle_slots(Program *program, Body *body) {
     answer_with(program, body, "get", BROOD_SLOT_PASSED, 0);
 }
 
-void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Caller caller) {
-    const char *prefix = caller == BY_TEAM   ? "brood_team_"
-                         : caller == BY_ROOT ? "brood_root_"
-                                             : "brood_real_";
+void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Caller caller,
+                          const Map *openers) {
+    static const char *const prefixes[] = {[BY_ROOT] = "brood_root_",
+                                           [BY_REAL_GRID] = "brood_real_",
+                                           [BY_TEAM] = "brood_team_",
+                                           [BY_TASK] = "brood_task_"};
+    const char *prefix = prefixes[caller];
     Map pairs = pair_launches(program, kernel, body);
     // Only now, since it gives the registers that hold buffers a second writer.
     if (caller == BY_TEAM && kernel->traits & BROOD_RELAUNCHES) add_relaunches(program, body);
@@ -46,6 +49,7 @@ void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Ca
         if (pair && runtime_call(inst) == CALL_LAUNCH)
             callee = ptx_find_function(program->module,
                                        arena_format(program->arena, "%slaunch_paired", prefix));
+        if (openers && map_get_pointer(openers, inst)) callee = map_get_pointer(openers, inst);
         Builder builder = builder_at(program, body, inst);
         PtxInst *before = inst->previous;
         Copy copy = start_copy(&builder, callee);
@@ -59,7 +63,8 @@ void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Ca
     if (kernel->traits & BROOD_LAUNCHES)
         call_scheduler(&tail, arena_format(program->arena, "%send_thread", prefix));
     dissolve_parameters(program, body);
-    if (caller == BY_TEAM && !(kernel->traits & BROOD_STREAMS)) drop_handle_slots(program, body);
+    if ((caller == BY_TEAM || caller == BY_TASK) && !(kernel->traits & BROOD_STREAMS))
+        drop_handle_slots(program, body);
     assign_slots(program, body, 0, BROOD_THREAD_SLOTS);
 
     Builder head = builder_at(program, body, body->function->first);

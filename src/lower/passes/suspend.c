@@ -123,8 +123,14 @@ void emit_save(Builder *builder, const Suspension *suspension, size_t index) {
     EMIT(builder, "mov.b32", suspension->site, integer((int64_t)(BROOD_FIRST_SITE + index)));
 }
 
-void emit_restore(Builder *builder, const Suspension *suspension, size_t index) {
-    const Site *site = &suspension->sites.items[index];
-    move_kept(builder, suspension, site, reload);
-    VEC_EACH (inst, &site->recomputed) emit_inst(builder, *inst);
+void emit_resumption(Builder *builder, const Suspension *suspension, PtxLabel *const *resume_at) {
+    for (size_t i = 0; i < suspension->sites.count; i++) {
+        const Site *site = &suspension->sites.items[i];
+        PtxLabel *other = new_label(builder);
+        jump_unless_equal(builder, suspension->site, (int64_t)(BROOD_FIRST_SITE + i), other);
+        move_kept(builder, suspension, site, reload);
+        VEC_EACH (inst, &site->recomputed) emit_inst(builder, *inst);
+        jump_if(builder, NO_OPERAND, resume_at[i]);
+        place_label(builder, other);
+    }
 }

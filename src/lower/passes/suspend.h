@@ -21,4 +21,5 @@ typedef struct Suspension {
 void plan_suspension(Program *program, Body *body, const Insts *places, Suspension *suspension);
 // Puts the thread's state in its locals and sets `site`.
 void emit_save(Builder *builder, const Suspension *suspension, size_t index);
-void emit_restore(Builder *builder, const Suspension *suspension, size_t index);
+// Restores the state for `site` and jumps to its label. Runs on if that names none of the places.
+void emit_resumption(Builder *builder, const Suspension *suspension, PtxLabel *const *resume_at);

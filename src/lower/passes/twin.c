@@ -243,16 +243,7 @@ static void wrap_body(Twin *twin) {
 
     rewrite_places(twin);
     place_label(tail, dispatch);
-    for (size_t i = 0; i < twin->suspension.sites.count; i++) {
-        PtxLabel *other = new_label(tail);
-        jump_if(
-            tail,
-            COMPUTE(tail, PTX_PRED, "setp.ne.u32", site, integer((int64_t)(BROOD_FIRST_SITE + i))),
-            other);
-        emit_restore(tail, &twin->suspension, i);
-        jump_if(tail, NO_OPERAND, twin->resume_at[i]);
-        place_label(tail, other);
-    }
+    emit_resumption(tail, &twin->suspension, twin->resume_at);
     if (can_suspend(twin)) jump_if(tail, NO_OPERAND, end);
     place_label(tail, done);
 }
@@ -275,7 +266,7 @@ void start_twins(Program *program) {
         if (kernel->defers_launches) defer_launches(program, twin.body);
         find_places(&twin);
         VEC_EACH (place, &kernel->places->all) unguard(&twin.cold, *place);
-        expand_runtime_calls(program, kernel, twin.body, BY_TEAM);
+        expand_runtime_calls(program, kernel, twin.body, BY_TEAM, NULL);
     }
 }
 

@@ -3,26 +3,26 @@
 
 #include "lower/passes/entry.h"
 
-// Puts the twins in place of `run`, whose operand is a kernel's index.
-static void place_twins(Entry *entry, const Graph *graph, PtxInst *run) {
+// Puts the twins or the tasks in place of `run`, whose operand is a kernel's index.
+static void place_bodies(Entry *entry, const Graph *graph, PtxInst *run) {
     Program *program = entry->builder.program;
     Builder builder = builder_at(program, &entry->body, run);
     PtxLabel *past = new_label(&builder);
-    Kernels twins = {0};
+    bool takes_tasks = ptx_has_modifier(run, "task");
+    Kernels kernels = {0};
     VEC_EACH (kernel, &graph->kernels)
-        if ((*kernel)->has_twin) VEC_PUSH(program->arena, &twins, *kernel);
-    for (size_t i = 0; i < twins.count; i++) {
+        if (takes_tasks ? (*kernel)->is_task : (*kernel)->has_twin)
+            VEC_PUSH(program->arena, &kernels, *kernel);
+    for (size_t i = 0; i < kernels.count; i++) {
+        const Kernel *kernel = kernels.items[i];
         PtxLabel *other = new_label(&builder);
-        if (i + 1 < twins.count)
-            jump_if(&builder,
-                    COMPUTE(&builder, PTX_PRED, "setp.ne.u32", run->operands[0],
-                            integer(twins.items[i]->index)),
-                    other);
-        const Body *twin = &twins.items[i]->twin;
-        Copy copy = start_copy(&builder, twin->function);
+        if (i + 1 < kernels.count)
+            jump_unless_equal(&builder, run->operands[0], kernel->index, other);
+        const Body *body = takes_tasks ? &kernel->task : &kernel->twin;
+        Copy copy = start_copy(&builder, body->function);
         copy_body(&copy);
-        share_locals(&entry->body, twin);
-        entry->has_stack |= (twins.items[i]->traits & BROOD_RECURSES) != 0;
+        share_locals(&entry->body, body);
+        entry->has_stack |= (kernel->traits & BROOD_RECURSES) != 0;
         jump_if(&builder, NO_OPERAND, past);
         place_label(&builder, other);
     }
@@ -40,8 +40,8 @@ static PtxFunction *build_worker(Program *program, Graph *graph, const char *suf
     overlap_launches(&entry.builder, "griddepcontrol.wait");
     call_scheduler(&entry.builder, "brood_work");
     PTX_EACH (inst, worker)
-        if (inst->op == PTX_OP_BROOD_TELL && ptx_has_modifier(inst, "run"))
-            place_twins(&entry, graph, inst);
+        if (inst->op == PTX_OP_BROOD_TELL && !ptx_has_modifier(inst, "set"))
+            place_bodies(&entry, graph, inst);
     // A worker that only the host starts then has no code for real grids.
     if (by != BY_EITHER)
         answer_with(program, &entry.body, "setting", offsetof(BroodSettings, has_dispatcher),

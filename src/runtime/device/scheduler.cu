@@ -5,6 +5,7 @@
 #include "runtime/device/api/query.cuh"
 #include "runtime/device/block/assert.cuh"
 #include "runtime/device/block/emulation.cuh"
+#include "runtime/device/opt/inlining.cuh"
 #include "runtime/device/opt/self_launch.cuh"
 #include "runtime/device/real/dispatcher.cuh"
 #include "runtime/device/real/starter.cuh"

@@ -26,6 +26,19 @@ enum {
     SMALL_FETCH = 4,       // entries that a worker takes even of a short ring (fanout)
     LOW_WATER = 8,         // of the inbox, under which it is filled again
 
+    // Children that run in their root's warps (fanout, bezier)
+    MOST_HELD_WARPS = 8,      // of one child
+    LEAST_HELD_TURNS = 4,     // that a warp may spend on children, which is quicker than a worker
+    WARPS_PER_HELD_TURN = 64, // of the root; with more, they fill the GPU as workers would
+    MOST_HELD_TURNS = 64,
+    HELD_NAP_NS = 200,
+    SMALLEST_HOLDING_ROOT = 1024, // warps, if it has several blocks
+
+    // Tasks (fibonacci_wait)
+    TASK_WIDTH = 4,           // warps that a team takes up; more teams would hold too many records
+    LANE_SPARE_UNITS = 4,     // that a lane takes at once
+    ROUNDS_BETWEEN_LOOKS = 4, // at the ring, where the worker has no fetcher to ask
+
     // Persistent grids (lightfield, solver)
     ENROLMENT_PATIENCE = 32,           // looks that find nobody new
     COORDINATOR_PATIENCE = 6,          // runs of its own before it dismisses the members

@@ -1,17 +1,18 @@
 // Who makes a runtime call, and how each kind of caller gets its records.
 #pragma once
 
-#include "runtime/device/team/spares.cuh"
+#include "runtime/device/team/task_queue.cuh"
 
 typedef enum Caller {
     BY_ROOT,      // the host's grid, which ends before anything that it launched starts
     BY_REAL_GRID, // a child that the dispatcher has launched
     BY_TEAM,
+    BY_TASK,
 } Caller;
 
 // The record of the caller's grid. The host's has none.
 INLINE Ref own_grid(Caller caller) {
-    return caller == BY_TEAM ? own_team()->grid : caller == BY_REAL_GRID ? GET(GRID) : 0;
+    return caller == BY_TEAM ? own_team()->grid : caller == BY_ROOT ? 0 : GET(GRID);
 }
 
 // A thread outside a worker calls when it ends.
@@ -41,6 +42,8 @@ INLINE Ref allocate_record(Caller caller, uint32_t units) {
     Ref ref = 0;
     if (caller == BY_TEAM) {
         ref = allocate_for_team(units);
+    } else if (caller == BY_TASK) {
+        ref = allocate_for_task(units);
     } else {
         if (SELF_HAS(BROOD_LAUNCHES_IN_LOOP)) ref = take_thread_spares(units);
         if (!ref) ref = pool_allocate(record_pool(), units);

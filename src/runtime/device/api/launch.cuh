@@ -1,5 +1,5 @@
-// The runtime calls that make records. Each exists for every Caller: as brood_root_X, brood_real_X
-// and brood_team_X. A launch is given its executor here.
+// The runtime calls that make records. Each exists for every Caller: as brood_root_X, brood_real_X,
+// brood_team_X and brood_task_X. A launch is given its executor here.
 #pragma once
 
 #include "runtime/device/api/handles.cuh"
@@ -47,6 +47,8 @@ INLINE uint32_t launch_footprint(uint32_t kernel, dim3 grid, dim3 block, uint32_
         (traits & BROOD_REAL_IF_WIDE && is_wide(grid, width)))
         return threads > (uint32_t)kernel_info(kernel)->max_threads ? REFUSED
                                                                     : make_footprint(1, 1) | REAL;
+    if (KERNEL_FACT(kernel, BROOD_KERNEL_TASK_BYTES) && (threads | grid.x | grid.y | grid.z) == 1)
+        return task_footprint() | TASK;
     // Any other block fits a worker or may be real.
     if (GRAPH_HAS(BROOD_SUSPENDS) && is_too_large)
         give_up("a block that waits needs the shared memory that brood's scheduler takes");
@@ -115,6 +117,7 @@ INLINE uint32_t thread_in_block(void) {
 }
 
 INLINE void trace_own_launch(Caller caller, Ref ref, cudaStream_t stream) {
+    if (caller == BY_TASK) return trace_launch(ref, stream, GET(GRID), make_uint3(0, 0, 0), 0);
     uint3 block = caller == BY_ROOT ? blockIdx
                   : caller == BY_REAL_GRID
                       ? make_uint3(GET(CTAID_X), GET(CTAID_Y), GET(CTAID_Z))
@@ -128,6 +131,7 @@ INLINE cudaError_t launch(Caller caller, bool is_paired, void *buffer, cudaStrea
     if (!buffer) return report(cudaErrorInvalidValue);
     Ref ref = is_paired ? GET(OPEN_REF)
                         : (size_t)((char *)buffer - (char *)(record_at(0) + 1)) / BROOD_RECORD_UNIT;
+    if (caller == BY_ROOT && !ref) return cudaSuccess; // the thread holds it
     uint32_t size = is_paired ? GET(OPEN_SIZE) : record_at(ref)->size;
     Ref passed = GET(PASSED);
     if (passed && !(size & REFUSED)) {
@@ -174,6 +178,7 @@ INLINE void *pass_array(Caller caller, const char *source, size_t bytes) {
 
 // Every thread of a kernel that launches calls when it ends.
 INLINE void end_thread(Caller caller) {
+    if (caller == BY_TASK) return;
     bool has_implicit_handle = caller == BY_REAL_GRID && SELF_HAS(BROOD_IMPLICIT);
     if (SELF_HAS(BROOD_STREAMS) || has_implicit_handle) leave_handles(caller);
     if (caller != BY_TEAM && SELF_HAS(BROOD_LAUNCHES_IN_LOOP)) return_thread_spares();
@@ -188,7 +193,8 @@ INLINE void end_thread(Caller caller) {
 #define EXPORT_EACH(...)                                                                           \
     EXPORT_FOR(brood_root_, BY_ROOT, __VA_ARGS__)                                                  \
     EXPORT_FOR(brood_real_, BY_REAL_GRID, __VA_ARGS__)                                             \
-    EXPORT_FOR(brood_team_, BY_TEAM, __VA_ARGS__)
+    EXPORT_FOR(brood_team_, BY_TEAM, __VA_ARGS__)                                                  \
+    EXPORT_FOR(brood_task_, BY_TASK, __VA_ARGS__)
 
 EXPORT_EACH(void *, GetParameterBufferV2, (void *kernel, dim3 grid, dim3 block, uint32_t shared),
             open_launch(caller, kernel_index(kernel), grid, block, shared, false))
@@ -213,7 +219,7 @@ EXPORT_EACH(void, end_thread, (void), end_thread(caller))
 
 // Every thread of the host's grid calls first, if it may use its implicit stream.
 EXPORT void brood_root_begin(void) {
-    if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0) brood_root_implicit_last = 0;
+    if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0) brood_root_stream = RootStream{0, 1, 1};
     __syncthreads();
 }
 

@@ -4,7 +4,15 @@
 
 #include "runtime/device/api/allocate.cuh"
 
-__shared__ Ref brood_root_implicit_last;
+// The implicit stream of a root's block. Launches that its threads hold come before its records.
+typedef struct RootStream {
+    Ref last;
+    uint32_t tickets, turn; // of those launches
+} RootStream;
+
+static_assert(sizeof(RootStream) <= BROOD_STREAM_SHARED, "the lowering leaves this much");
+
+__shared__ RootStream brood_root_stream;
 
 // Has the workers look at the tree, which they do only when its ring has been used.
 INLINE void wake_workers(void) { *ring_slot(ring_reserve_together()) = ENTRY_EMPTY; }
@@ -173,6 +181,11 @@ INLINE Ref per_thread_stream(Caller caller) {
 
 // Puts a record in a stream. `size` is its header's. Frees it on failure.
 INLINE cudaError_t submit(Caller caller, Ref ref, uint32_t size, cudaStream_t stream) {
+    if (caller == BY_TASK) {
+        submit_in_task(ref, stream);
+        return cudaSuccess;
+    }
+    if (is_task(size)) atomicAdd(&TREE->tasks, 1);
     if (stream == cudaStreamTailLaunch) {
         append_tail(caller, ref);
         return cudaSuccess;
@@ -187,7 +200,7 @@ INLINE cudaError_t submit(Caller caller, Ref ref, uint32_t size, cudaStream_t st
                 team->implicit_first = ref, team->implicit_footprint = size;
             return cudaSuccess;
         }
-        if (!append_for_block(caller, &brood_root_implicit_last, ref)) return cudaSuccess;
+        if (!append_for_block(caller, &brood_root_stream.last, ref)) return cudaSuccess;
     } else if (stream != cudaStreamFireAndForget && (is_implicit || SELF_HAS(BROOD_STREAMS))) {
         bool is_per_thread = stream == cudaStreamPerThread;
         Ref named = is_implicit && runs_early ? implicit_stream(caller)

@@ -26,14 +26,7 @@ EXPORT void brood_twin_begin(void) {
 // All the team's threads call. Returns the thread's site.
 EXPORT uint32_t brood_block_begin(void) {
     uint32_t thread = GET(THREAD), block = own_block(), threads = block_threads(block);
-    uint32_t x = thread, y = 0, z = 0, size_x = block % 2048, size_y = block >> 11 & 2047;
-    if (threads != size_x) {
-        y = thread / size_x, x -= y * size_x;
-        if (block >> 22 != 1) z = y / size_y, y -= z * size_y;
-    }
-    SET(TID_X, x);
-    SET(TID_Y, y);
-    SET(TID_Z, z);
+    set_thread_index(thread, block);
     SET(CTAID_X, own_team()->block_x);
     SET(CTAID_END, own_team()->block_end_x);
     SET(RELAUNCHED, false);

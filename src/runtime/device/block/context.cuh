@@ -16,6 +16,17 @@ INLINE uint32_t own_shared_bytes(void) {
            own_team()->record.shared_bytes;
 }
 
+INLINE void set_thread_index(uint32_t thread, uint32_t block) {
+    uint32_t x = thread, y = 0, z = 0, size_x = block % 2048, size_y = block >> 11 & 2047;
+    if (block_threads(block) != size_x) {
+        y = thread / size_x, x -= y * size_x;
+        if (block >> 22 != 1) z = y / size_y, y -= z * size_y;
+    }
+    SET(TID_X, x);
+    SET(TID_Y, y);
+    SET(TID_Z, z);
+}
+
 EXPORT uint32_t brood_twin_ntid_x(void) { return own_block() % 2048; }
 EXPORT uint32_t brood_twin_ntid_y(void) { return own_block() >> 11 & 2047; }
 EXPORT uint32_t brood_twin_ntid_z(void) { return own_block() >> 22; }
@@ -38,4 +49,25 @@ EXPORT uint32_t brood_copied_arguments(void) {
 }
 EXPORT uint64_t brood_twin_arguments(void) {
     return __cvta_generic_to_global(record_arguments(own_team()->grid, FACT(BROOD_OWN_INDEX)));
+}
+
+// The same for a task or a held launch, whose grid is one row of blocks with no shared memory.
+EXPORT uint32_t brood_lane_ntid_x(void) { return GET(BLOCK) % 2048; }
+EXPORT uint32_t brood_lane_ntid_y(void) { return GET(BLOCK) >> 11 & 2047; }
+EXPORT uint32_t brood_lane_ntid_z(void) { return GET(BLOCK) >> 22; }
+EXPORT uint32_t brood_lane_tid_x(void) { return GET(TID_X); }
+EXPORT uint32_t brood_lane_tid_y(void) { return GET(TID_Y); }
+EXPORT uint32_t brood_lane_tid_z(void) { return GET(TID_Z); }
+EXPORT uint32_t brood_lane_ctaid_x(void) { return GET(CTAID_X); }
+EXPORT uint32_t brood_lane_ctaid_y(void) { return 0; }
+EXPORT uint32_t brood_lane_ctaid_z(void) { return 0; }
+EXPORT uint32_t brood_lane_nctaid_x(void) { return GET(CTAID_END); }
+EXPORT uint32_t brood_lane_nctaid_y(void) { return 1; }
+EXPORT uint32_t brood_lane_nctaid_z(void) { return 1; }
+
+EXPORT void brood_task_begin(void) {
+    SET(BLOCK, BROOD_PACK_BLOCK(1, 1, 1));
+    set_thread_index(0, BROOD_PACK_BLOCK(1, 1, 1));
+    SET(CTAID_X, 0);
+    SET(CTAID_END, 1);
 }

@@ -32,7 +32,7 @@ INLINE Ready complete(Ref ref, Links links, uint32_t size, bool acquire) {
 #pragma unroll 1
     for (;;) {
         Record *record = record_at(ref);
-        if (GRAPH_HAS(BROOD_SUSPENDS) && links.pending & SUSPENDED) {
+        if ((GRAPH_HAS(BROOD_SUSPENDS) || FACT(BROOD_TASKS_PAUSE)) && links.pending & SUSPENDED) {
             record->links.pending = (links.pending & HAS_LEFTOVERS) + 1;
             return Ready{ref, PARENT_KEPT, acquire};
         }
@@ -108,6 +108,7 @@ INLINE void clear_tree(void) {
     tree->record_cursor.is_exhausted = tree->frame_cursor.is_exhausted = false;
     if (GRAPH_HAS(BROOD_STREAMS)) tree->handle_cursor.place = tree->handle_cursor.is_exhausted = 0;
     tree->done = tree->demand = tree->workers_gone = tree->tail_last = 0;
+    if (has_tasks()) tree->tasks = 0;
     if (!SETTING(has_dispatcher)) return;
     tree->real_pushed = tree->real_taken = tree->real_retired = 0;
     tree->workers_started = tree->workers_arrived = tree->permits = 0;

@@ -31,7 +31,7 @@ typedef struct __align__(16) Record {
 
     // A grid is handed out in chunks of blocks. A block's own record has its index here instead.
     uint32_t next_chunk, first_chunk;
-    Ref frame; // of a suspended block
+    Ref frame; // of a suspended block. A task has its frame after its arguments, and its site here.
     Ref link;  // in a team's stack or a signal's waiters; a yielding block's implicit stream
 }
 Record;
@@ -49,16 +49,30 @@ static_assert(sizeof(Record) == BROOD_HEADER_BYTES, "the lowering finds argument
 #define SLIGHT 0x2000u         // so little work that one worker may take a warp's launches
 #define REAL 0x4000u           // it runs as a real grid, so no team takes it up
 #define REAL_BATCH 0x8000u     // it stands for the real grids that its arguments name
+#define TASK 0x80000000u       // one thread, which a lane runs beside others; see tasks.cuh
 #define ONE_UNIT (1u << 16)
 
 // Records that run no kernel.
-enum { KERNEL_SHARE = 0xfffb, KERNEL_BLOCK, KERNEL_PERSISTENT, KERNEL_MARKER, KERNEL_GATE };
+enum {
+    KERNEL_BUNDLE = 0xfffa,
+    KERNEL_SHARE,
+    KERNEL_BLOCK,
+    KERNEL_PERSISTENT,
+    KERNEL_MARKER,
+    KERNEL_GATE
+};
 
 INLINE uint32_t make_footprint(uint32_t warps, uint32_t width) {
     return (warps - 1) | (width - 1) << 5;
 }
 INLINE uint32_t footprint_warps(uint32_t footprint) { return footprint % 32 + 1; }
 INLINE uint32_t footprint_width(uint32_t footprint) { return footprint / 32 % 32 + 1; }
+
+INLINE uint32_t size_units(uint32_t size) { return (size & ~TASK) >> 16; }
+
+INLINE bool has_tasks(void) { return FACT(BROOD_TASK_UNITS); }
+INLINE bool is_task(uint32_t size) { return has_tasks() && size & TASK; }
+INLINE uint32_t task_footprint(void) { return make_footprint(1, TASK_WIDTH); }
 
 INLINE Record *record_at(Ref ref) {
     return (Record *)(POINTER(char, records.units) + (size_t)ref * BROOD_RECORD_UNIT);
@@ -85,8 +99,10 @@ INLINE char *record_arguments(Ref ref, uint32_t kernel) {
 
 INLINE uint32_t record_units(uint32_t kernel) {
     uint32_t alignment = KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_ALIGNMENT);
-    uint32_t bytes = BROOD_HEADER_BYTES + KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_BYTES) +
-                     max(alignment, BROOD_RECORD_ALIGNMENT) - BROOD_RECORD_ALIGNMENT;
+    uint32_t body = max(KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_BYTES),
+                        KERNEL_FACT(kernel, BROOD_KERNEL_TASK_BYTES));
+    uint32_t bytes =
+        BROOD_HEADER_BYTES + body + max(alignment, BROOD_RECORD_ALIGNMENT) - BROOD_RECORD_ALIGNMENT;
     return (bytes + BROOD_RECORD_UNIT - 1) / BROOD_RECORD_UNIT;
 }
 
@@ -100,7 +116,7 @@ INLINE void free_units(Ref first, uint32_t units) {
     pool_free(record_pool(), first, units);
 }
 
-INLINE void free_record(Ref ref, uint32_t size) { free_units(ref, size >> 16); }
+INLINE void free_record(Ref ref, uint32_t size) { free_units(ref, size_units(size)); }
 
 INLINE void write_header(Ref ref, Ref parent, uint4 launch, uint32_t block, uint32_t shared_bytes) {
     uint4 *quads = (uint4 *)record_at(ref);

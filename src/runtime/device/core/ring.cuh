@@ -6,7 +6,8 @@
 
 // A ring entry offers shares at one record: a share is one team's share of the grid. Share 0 opens
 // the grid, and its holder invites the others. An entry with a stride is a batch of records
-// instead, with one share for each. An entry with no shares only wakes a fetcher.
+// instead, with one share for each. A task's share says how many more tasks lie after it. An entry
+// with no shares only wakes a fetcher.
 typedef uint64_t Entry;
 
 #define ENTRY_ACQUIRE (1ull << 63) // it was published while the workers ran
@@ -56,16 +57,17 @@ INLINE void ring_push(Entry entry) {
     ring_write(place, entry);
 }
 
-// Lanes that call together with slight records in a row make one entry of them. The first lane gets
-// it, and the others 0.
+// Lanes that call together with slight records or tasks in a row make one entry of them. The first
+// lane gets it, and the others 0.
 INLINE Entry join_in_batch(Ref ref, uint32_t size) {
-    uint32_t peers = active_lanes(), rank = __popc(peers & lanes_below()), units = size >> 16;
-    bool joins = USES(BATCH) && size & SLIGHT && units <= MAX_STRIDE &&
-                 __popc(peers) * footprint_width(size) <= 64;
+    uint32_t peers = active_lanes(), rank = __popc(peers & lanes_below()), units = size_units(size);
+    bool joins = is_task(size) || (USES(BATCH) && size & SLIGHT && units <= MAX_STRIDE &&
+                                   __popc(peers) * footprint_width(size) <= 64);
     int all_agree;
     __syncwarp(peers);
     __match_all_sync(peers, (uint64_t)size << 32 | (ref - rank * units), &all_agree);
     if (!joins || !all_agree) return opening_entry(ref, size);
+    if (is_task(size)) return rank ? 0 : make_entry(ref, size, __popc(peers) - 1, 1);
     if (rank) NOTE_PATH(batch_entry);
     return rank ? 0 : make_entry(ref | units << REF_BITS, size, 0, __popc(peers));
 }

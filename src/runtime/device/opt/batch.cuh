@@ -28,22 +28,11 @@ INLINE void step_batch(Team *team, uint32_t units) {
     brood_pool_free(record_pool().map, first, last - first);
 }
 
-// Brings a record's arguments into the L1 cache, which a prefetch does not. Always true, but ptxas
-// cannot know that, and so keeps the loads.
-INLINE bool touch_arguments(const Record *record) {
-    uint32_t seen = SETTING(workers);
-#pragma unroll
-    for (uint32_t offset = 0; offset < BROOD_COPIED_ARGUMENTS; offset += 32)
-        if (offset < FACT(BROOD_GRAPH_ARGUMENT_BYTES))
-            seen |= ((const uint32_t *)(record + 1))[offset / 4];
-    return seen;
-}
-
 // How many of the `most` records past the team's own can follow it. Unordered ones share its
 // parent, and in a chain each is the successor of the one before.
 INLINE uint32_t measure_batch(const Team *team, uint32_t most, bool is_unordered) {
     const Record *own = &team->record;
-    uint32_t lane = lane_index(), units = own->size >> 16;
+    uint32_t lane = lane_index(), units = size_units(own->size);
     Ref ref = team->grid + (lane + 1) * units;
     bool is_alike = false, leads_on = false;
     if (lane < most && ref < SETTING(records.capacity)) {
@@ -63,7 +52,7 @@ INLINE bool start_batch(Team *team) {
     if (!USES(BATCH) || !GRAPH_HAS(BROOD_LEAF)) return false;
     Links links = team->record.links;
     Entry entry = team->assignment;
-    uint32_t units = team->record.size >> 16;
+    uint32_t units = size_units(team->record.size);
     Ref grid = team->grid;
     bool is_unordered = !links.next & (entry_stride(entry) == units) &
                         (entry_ref(entry) + entry_first_share(entry) * units == grid + units);

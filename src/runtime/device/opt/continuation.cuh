@@ -106,8 +106,9 @@ INLINE bool open_one_block(Team *team, Ref ref, uint32_t share) {
     Links links = copy->links;
     uint32_t traits = team_traits(team), footprint = copy->size & FOOTPRINT_MASK,
              blocks = copy->grid_x;
-    bool is_plain = USES(CONTINUATION) & !is_real(copy->size) & (copy->grid_yz == 0x10001) &
-                    !(traits & BROOD_POLLS) & !(has_persistent_grids() ? team->persistent : 0);
+    bool is_plain = USES(CONTINUATION) & !is_real(copy->size) & !is_task(copy->size) &
+                    (copy->grid_yz == 0x10001) & !(traits & BROOD_POLLS) &
+                    !(has_persistent_grids() ? team->persistent : 0);
     bool is_simple = share ? (blocks < CHUNKED_BLOCKS) & !(traits & BROOD_SUSPENDS)
                            : (blocks == 1) & (footprint == team->footprint);
     if (!(is_plain & is_simple)) return false;

@@ -36,3 +36,14 @@ INLINE void prefetch_record(Ref ref) {
     if (ref - 1 < NEXT_DONE - 1 && lane_copies())
         prefetch((uint64_t *)record_at(ref) + lane_index());
 }
+
+// Brings a record's arguments into the L1 cache, which a prefetch does not. Always true, but ptxas
+// cannot know that, and so keeps the loads.
+INLINE bool touch_arguments(const Record *record) {
+    uint32_t seen = SETTING(workers);
+#pragma unroll
+    for (uint32_t offset = 0; offset < BROOD_COPIED_ARGUMENTS; offset += 32)
+        if (offset < FACT(BROOD_GRAPH_ARGUMENT_BYTES))
+            seen |= ((const uint32_t *)(record + 1))[offset / 4];
+    return seen;
+}

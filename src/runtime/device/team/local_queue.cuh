@@ -41,6 +41,7 @@ INLINE Ref pop_held_back(Team *team) {
     NOTE_PATH(depth_first);
     Ref ref = team->stack;
     team->stack = record_at(ref)->link;
+    record_at(ref)->link = 0; // a real grid may keep its implicit stream there
     return ref;
 }
 

@@ -16,6 +16,7 @@ typedef enum TeamState {
     TEAM_MEMBER,        // of a persistent grid, whose coordinator holds the count
     TEAM_IN_BATCH,      // at a whole grid, with more like it in the records that lie next
     TEAM_RELAUNCHED,    // a whole grid has relaunched itself
+    TEAM_AT_TASKS, // `grid` is a task or a bundle, and `block_x` counts more tasks that lie next
 } TeamState;
 
 // A team's first warp, its leader, owns this between blocks. The block's threads read it, and add

@@ -10,7 +10,7 @@
 // ---- Opening a record, of which the team has a copy ----
 
 // What the leader's whole warp does next.
-typedef enum Step { STEP_AGAIN, STEP_RUN, STEP_ENROL, STEP_COORDINATE } Step;
+typedef enum Step { STEP_AGAIN, STEP_RUN, STEP_TASKS, STEP_ENROL, STEP_COORDINATE } Step;
 
 // Replaces a block's copy with one of its grid, but for its links and how it stopped.
 INLINE void copy_grid(Team *team, Ref grid) {
@@ -56,6 +56,18 @@ INLINE bool would_waste_footprint(const Team *team, uint32_t footprint) {
     return (Ref)front && entry_footprint(front) == team->footprint;
 }
 
+INLINE Step open_tasks(Team *team, Ref ref, uint32_t more) {
+    if (team->footprint != task_footprint()) {
+        ring_push(make_entry(ref, task_footprint(), more, 1));
+        return STEP_AGAIN;
+    }
+    if (has_persistent_grids() && team->persistent) dismiss_persistent(team);
+    change_state(team, STATE(UNASSIGNED), TEAM_AT_TASKS);
+    team->grid = ref;
+    team->block_x = more;
+    return STEP_TASKS;
+}
+
 INLINE Step open_record(Team *team, Ref ref, uint32_t share) {
     const Record *copy = &team->record;
     Links links = copy->links;
@@ -66,6 +78,7 @@ INLINE Step open_record(Team *team, Ref ref, uint32_t share) {
         push_real(ref);
         return STEP_AGAIN;
     }
+    if (is_task(copy->size)) return open_tasks(team, ref, share);
     adopt(team, ref, is_observed(links, team_traits(team)), share || links.pending != 1,
           blocks == 1);
     if (GRAPH_HAS(BROOD_YIELDS)) team->resumed_early = (links.pending & COUNT_MASK) > 1;

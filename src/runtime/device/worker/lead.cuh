@@ -52,7 +52,7 @@ INLINE bool fetch_next(Team *team, Ready *ready) {
 // Finds the team's next run of blocks, or its place in a persistent grid. False if there is
 // neither.
 INLINE bool advance(Team *team) {
-    enum { INVITES = 4 };
+    enum { INVITES = 8 };
     Ready ready = NOTHING_READY;
     Unfinished coordinated = {};
 #pragma unroll 1
@@ -76,7 +76,7 @@ INLINE bool advance(Team *team) {
         step = __shfl_sync(ALL_LANES, step, 0);
         if (GRAPH_HAS(BROOD_WIDE) && step & INVITES) send_invitations(team);
         step %= INVITES;
-        if (step == STEP_RUN) return true;
+        if (step == STEP_RUN || (has_tasks() && step == STEP_TASKS)) return true;
         if (has_persistent_grids() && step == STEP_ENROL && lane_index() == 0)
             close_enrolment(team);
         ready = has_persistent_grids() && step == STEP_COORDINATE ? coordinate(team, &coordinated)

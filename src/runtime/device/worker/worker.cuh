@@ -4,6 +4,7 @@
 #pragma once
 
 #include "runtime/device/block/collectives.cuh"
+#include "runtime/device/opt/tasks.cuh"
 #include "runtime/device/worker/lead.cuh"
 
 // This touches only shared memory, so it need not wait for the root.
@@ -79,7 +80,8 @@ EXPORT void brood_work(void) {
             uint32_t kernel = VOLATILE(uint16_t, own_team()->record.kernel);
             if (!warps) break;
             SET(TEAM_WARPS, warps);
-            asm volatile("brood_tell.run %0;" ::"r"(kernel) : "memory");
+            if (has_tasks() && own_team()->state == TEAM_AT_TASKS) run_tasks(own_team());
+            else asm volatile("brood_tell.run %0;" ::"r"(kernel) : "memory");
         }
         __syncwarp();
         fence_block(); // this warp's use of its slice comes before the next team's
