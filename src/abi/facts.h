@@ -26,7 +26,7 @@ typedef enum BroodTrait {
     BROOD_LINGERS = 1 << 17,    // may go on to a loop after a launch
     BROOD_UNANIMOUS = 1 << 18,  // no thread of its team can end before it has passed every barrier
     BROOD_UNORDERED = 1 << 19,  // may launch into the fire-and-forget stream
-    BROOD_RELAUNCHES = 1 << 20, // a launch of itself may need no record; see self_launch.cuh
+    BROOD_RELAUNCHES = 1 << 20, // its first launch may need no record; see relaunch.cuh
     BROOD_LEAF = 1 << 21,       // neither calls the runtime nor polls
     BROOD_OBSERVES = 1 << 22,   // may learn that another grid has written, as from a flag
     BROOD_LAUNCHES = 1 << 23,   // makes records or handles, or waits
@@ -50,7 +50,6 @@ enum {
     OPTIMISATION(CONTINUATION, "continuation")                                                     \
     OPTIMISATION(BATCH, "batch")                                                                   \
     OPTIMISATION(PERSISTENT, "persistent")                                                         \
-    OPTIMISATION(SELF_LAUNCH, "self-launch")                                                       \
     OPTIMISATION(COARSENING, "coarsening")                                                         \
     OPTIMISATION(INLINING, "inlining")                                                             \
     OPTIMISATION(TASKS, "tasks")                                                                   \
@@ -71,6 +70,7 @@ typedef enum BroodKernelFact {
     BROOD_KERNEL_MAX_THREADS,
     BROOD_KERNEL_REQUIRED_BLOCK, // packed as by BROOD_PACK_BLOCK; 0 for any
     BROOD_KERNEL_CLUSTER,        // its blocks in a cluster, packed the same way; 0 for none
+    BROOD_KERNEL_TAKES_OVER,     // it can run in its parent's record; see relaunch.cuh
     BROOD_KERNEL_TASK_BYTES, // that its record has past the header; 0 if it never runs as a task
 } BroodKernelFact;
 
@@ -127,7 +127,7 @@ typedef enum BroodSlot {
     BROOD_SLOT_SPARE_END,
     BROOD_SLOT_SPARE_SIZE,
     BROOD_SLOT_DEMAND, // what it has launched, as the tree's `demand` counts it
-    BROOD_SLOT_HELD,   // a launch that it keeps for its warp to run; see inlining.cuh
+    BROOD_SLOT_HELD,   // a launch that it keeps for its warp to run; see held.cuh
     BROOD_SLOT_HELD_BLOCK,
     BROOD_SLOT_STACK_TOP,
     BROOD_THREAD_SLOTS,
@@ -144,7 +144,7 @@ typedef enum BroodSlot {
     BROOD_SLOT_TID_Z,
     BROOD_SLOT_CTAID_X,
     BROOD_SLOT_CTAID_END,
-    BROOD_SLOT_RELAUNCHED,
+    BROOD_SLOT_RELAUNCHED, // the index of the kernel, plus one
     BROOD_SLOT_GRID, // these three are a real grid's: its record, and the rest of its block's index
     BROOD_SLOT_CTAID_Y,
     BROOD_SLOT_CTAID_Z,

@@ -4,9 +4,9 @@ add_library(brood_lower STATIC
   analysis/allowed.c analysis/calls.c analysis/constants.c analysis/evaluate.c
   analysis/executors.c analysis/facts.c analysis/graphs.c analysis/loops.c analysis/polls.c
   analysis/tasks.c analysis/values.c
-  opt/barriers.c opt/self_launch.c opt/streams.c
+  opt/barriers.c opt/relaunch.c opt/streams.c
   passes/context.c passes/defer.c passes/dump.c passes/emulate.c passes/entry.c passes/flatten.c
-  passes/fold.c passes/inlining.c passes/manifest.c passes/originals.c passes/parameters.c
+  passes/fold.c passes/held.c passes/manifest.c passes/originals.c passes/parameters.c
   passes/questions.c passes/real.c passes/roots.c passes/runtime.c passes/suspend.c passes/task.c
   passes/tidy.c passes/twin.c passes/workers.c)
 target_link_libraries(brood_lower PUBLIC brood_ptx brood_sched)

@@ -19,7 +19,7 @@ static const struct {
     {"executors", choose_executors},
     {"defer", find_deferrals},
     {"barriers", find_plain_barriers},
-    {"self-launch", find_self_launches},
+    {"relaunch", find_relaunches},
     {"tasks", build_tasks},
     {"twins", start_twins},
     {"suspension", add_suspensions},

@@ -61,6 +61,7 @@ typedef struct Kernel {
     bool needs_own_grid;       // it could tell if it shared a hardware grid with others
 
     bool is_child, has_twin;
+    bool takes_over;       // it can run in its parent's record
     bool is_task;          // its grids of one thread run one to a lane
     bool shared_varies;    // some launch of it does not tell its shared memory
     uint32_t most_threads; // in a block of any launch on the device

@@ -12,6 +12,6 @@ void find_plain_barriers(Program *program);
 // Whether each thread runs each instruction with one of these PtxEffect bits exactly once.
 bool all_threads_pass(Program *program, const Kernel *kernel, uint32_t effects);
 
-// self_launch.c
-void find_self_launches(Program *program);
+// relaunch.c
+void find_relaunches(Program *program);
 void add_relaunches(Program *program, Body *body);

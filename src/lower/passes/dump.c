@@ -22,7 +22,7 @@ static const struct {
     {BROOD_WIDE, "wide"},
     {BROOD_CRAMPED, "cramped"},
     {BROOD_UNANIMOUS, "plain-barriers"},
-    {BROOD_RELAUNCHES, "self-launch"},
+    {BROOD_RELAUNCHES, "relaunches"},
     {BROOD_ALWAYS_REAL, "real"},
     {BROOD_REAL_IF_WIDE, "real-if-wide"},
     {BROOD_REAL_IF_LARGE, "real-if-large"},

@@ -38,7 +38,7 @@ void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Ca
 bool launches_from_one_block(Program *program, const Kernel *kernel);
 void defer_launches(Program *program, Body *body);
 
-// inlining.c
+// held.c
 // Expands the runtime calls of a root's body, and has it run the small children itself.
 void expand_root(Program *program, Kernel *kernel, Body *body);
 

@@ -15,7 +15,7 @@ typedef enum TeamState {
     TEAM_SPENT,         // nothing is left to run, but the count on the grid is still to be given up
     TEAM_MEMBER,        // of a persistent grid, whose coordinator holds the count
     TEAM_IN_BATCH,      // at a whole grid, with more like it in the records that lie next
-    TEAM_RELAUNCHED,    // a whole grid has relaunched itself
+    TEAM_RELAUNCHED,    // a whole grid's first child has taken it over
     TEAM_AT_TASKS, // `grid` is a task or a bundle, and `block_x` counts more tasks that lie next
 } TeamState;
 

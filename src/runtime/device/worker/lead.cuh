@@ -106,6 +106,10 @@ INLINE void lead(void) {
     TeamState state = team->state;
     bool is_alone = team->is_alone;
     __syncwarp();
+    if (GRAPH_HAS(BROOD_RELAUNCHES) && state == TEAM_RELAUNCHED) {
+        if (lane_index() == 0) change_state(team, STATE(RELAUNCHED), TEAM_WHOLE_GRID);
+        return;
+    }
     if (state == TEAM_WHOLE_GRID) {
         if (has_persistent_grids() && team->persistent) post_early(team);
         else if (start_batch(team) || (USES(CONTINUATION) && continue_with_next(team))) return;

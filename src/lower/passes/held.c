@@ -1,4 +1,4 @@
-// Lets a root run its small children itself; see runtime/device/opt/inlining.cuh. Its threads then
+// Lets a root run its small children itself; see runtime/device/opt/held.cuh. Its threads then
 // meet at its end instead of exiting, which is right if no barrier or collective can be missing
 // one. Needs the executors.
 #include "lower/opt/opt.h"

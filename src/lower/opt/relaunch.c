@@ -1,37 +1,49 @@
-// Lets a kernel's launches of itself become a loop, as in runtime/device/opt/self_launch.cuh. Needs
-// the facts.
+// Lets a block's first child take over its record, as in runtime/device/opt/relaunch.cuh. Needs the
+// executors.
 
 #include "lower/opt/opt.h"
 
-static bool launches_itself(const Kernel *kernel) {
-    VEC_EACH (site, &kernel->sites)
+// The arguments in the record stay as they were, and only the team's copy is right.
+static bool has_short_arguments(const Kernel *kernel) {
+    PTX_EACH (inst, kernel->flat.function)
+        if (takes_parameter_address(inst)) return false;
+    return kernel->argument_bytes <= BROOD_RELAUNCH_ARGUMENTS && kernel->argument_alignment <= 16;
+}
+
+static bool has_like_child(const Kernel *kernel) {
+    VEC_EACH (site, &kernel->sites) {
+        if (site->block && kernel->block && site->block != kernel->block) continue;
         VEC_EACH (target, &site->targets)
-            if (*target == kernel) return true;
+            if ((*target)->takes_over && (site->has_one_block || *target == kernel)) return true;
+    }
     return false;
 }
 
 static bool may_relaunch(Program *program, const Kernel *kernel) {
     uint32_t streams = kernel->traits & (BROOD_IMPLICIT | BROOD_TAILS | BROOD_UNORDERED |
-                                         BROOD_STREAMS | BROOD_SUSPENDS | BROOD_RECURSES);
-    if ((streams != BROOD_IMPLICIT && streams != BROOD_TAILS) || !launches_itself(kernel) ||
-        kernel->argument_bytes > BROOD_RELAUNCH_ARGUMENTS || kernel->argument_alignment > 16 ||
-        program->options->traces)
+                                         BROOD_STREAMS | BROOD_RECURSES);
+    if ((streams != BROOD_IMPLICIT && streams != BROOD_TAILS) || !has_like_child(kernel))
         return false;
     Uses uses = find_uses(program->arena, kernel->flat.function);
     PTX_EACH (inst, kernel->flat.function)
-        // The loop leaves the arguments in the record as they were, and only the team's copy is
-        // right.
-        if (takes_parameter_address(inst) ||
-            (runtime_call(inst) == CALL_LAUNCH && !follows_at_once(opening_of(&uses, inst), inst)))
+        if (runtime_call(inst) == CALL_LAUNCH && !follows_at_once(opening_of(&uses, inst), inst))
             return false;
     return true;
 }
 
-void find_self_launches(Program *program) {
-    if (!is_enabled(program, BROOD_OPT_SELF_LAUNCH)) return;
+void find_relaunches(Program *program) {
+    if (!is_enabled(program, BROOD_OPT_INLINING) || program->options->traces) return;
+    VEC_EACH (member, &program->lowered) {
+        Kernel *kernel = *member;
+        kernel->takes_over = kernel->has_twin &&
+                             !(kernel->traits & (BROOD_SUSPENDS | BROOD_POLLS)) &&
+                             has_short_arguments(kernel);
+    }
     VEC_EACH (kernel, &program->lowered)
-        if ((*kernel)->has_twin && may_relaunch(program, *kernel))
+        if ((*kernel)->takes_over && may_relaunch(program, *kernel)) {
             (*kernel)->traits |= BROOD_RELAUNCHES;
+            (*kernel)->graph->traits |= BROOD_RELAUNCHES;
+        }
 }
 
 // A copy of the code that stores the arguments, so that this way has few branches.
@@ -49,7 +61,7 @@ static void add_shortcut(Program *program, Body *body, PtxInst *opening, PtxInst
          call_scheduler(&here, "brood_relaunch_buffer"));
     for (const PtxInst *inst = opening->next; inst != launch; inst = inst->next)
         emit_inst(&here, ptx_copy_inst(program->module, inst));
-    set_slot(&here, BROOD_SLOT_RELAUNCHED, COMPUTE(&here, PTX_B32, "mov.b32", integer(1)));
+    set_slot(&here, BROOD_SLOT_RELAUNCHED, COMPUTE(&here, PTX_B32, "cvt.u32.u64", claimed));
     emit_success(&here, launch);
     jump_if(&here, NO_OPERAND, launched);
     place_label(&here, usual);

@@ -1,0 +1,72 @@
+// The first launch of a grid of one block takes over its record and its team, if it has the same
+// shape. Its arguments then need only a place in the team's copy, and a launch of the same kernel
+// is a loop. All the kernel's launches go to one ordered stream, so any others become the child's
+// successors.
+#pragma once
+
+#include "runtime/device/api/launch.cuh"
+
+INLINE uint4 *relaunch_arguments(void) {
+    return own_team()->arguments + BROOD_RELAUNCH_ARGUMENTS / 16;
+}
+
+INLINE Ref *last_launched(Team *team) {
+    return SELF_HAS(BROOD_TAILS) ? &team->record.tail_last : &team->implicit_last;
+}
+
+INLINE bool suits_team(const Team *team, uint32_t kernel, dim3 grid, dim3 block, uint32_t shared) {
+    if (kernel == FACT(BROOD_OWN_INDEX)) return true;
+    return KERNEL_FACT(kernel, BROOD_KERNEL_TAKES_OVER) &&
+           (launch_footprint(kernel, grid, block, shared, false) & ~SLIGHT) ==
+               (team->footprint | ONE_RUN);
+}
+
+// Takes the place of a call for a parameter buffer. For at most one launch of the block it gives
+// the kernel's index plus one, and else 0. A coordinator must go back to see to its persistent
+// grid.
+EXPORT uint64_t brood_claim_relaunch(void *code, dim3 grid, dim3 block, uint32_t shared) {
+    uint32_t kernel = kernel_index(code);
+    if (!suits_team(own_team(), kernel, grid, block, shared)) return 0;
+    Team *team = own_team();
+    uint32_t own = own_block();
+    bool is_alike = (grid.x == 1) & (grid.y == 1) & (grid.z == 1) & (block.x == own % 2048) &
+                    (block.y == (own >> 11 & 2047)) & (block.z == own >> 22) &
+                    (shared == team->record.shared_bytes);
+    bool is_first = !VOLATILE(Ref, *last_launched(team));
+    bool may = is_alike & is_first & !(GRAPH_HAS(BROOD_WIDE_LEAF) ? team->persistent : 0);
+    may &= claim_state(team, TEAM_WHOLE_GRID, may ? TEAM_RELAUNCHED : TEAM_WHOLE_GRID);
+    return may ? kernel + 1 : 0;
+}
+
+EXPORT void *brood_relaunch_buffer(void) { return relaunch_arguments(); }
+
+// Puts the block's other launches between the child and what followed its parent.
+INLINE void splice_siblings(Team *team) {
+    Links *links = &team->record.links;
+    Ref first = SELF_HAS(BROOD_TAILS) ? links->tail_first : team->implicit_first;
+    record_at(*last_launched(team))->links.next = links->next;
+    record_at(team->grid)->links.next = links->next = first;
+    team->owner = team->grid;
+    *last_launched(team) = links->tail_first = 0;
+}
+
+// All the team's threads call when the block has ended. True if the same twin is to run again. For
+// another, lead() finds the team still relaunched.
+EXPORT uint32_t brood_relaunch(void) {
+    Team *team = own_team();
+    uint32_t kernel = GET(RELAUNCHED) - 1;
+    bool again = kernel == FACT(BROOD_OWN_INDEX);
+    if (GET(RELAUNCHED)) {
+        NOTE_PATH(relaunch);
+#pragma unroll
+        for (uint32_t i = 0; i < BROOD_RELAUNCH_ARGUMENTS / 16; i++)
+            if (i * 16 < FACT(BROOD_GRAPH_ARGUMENT_BYTES))
+                team->arguments[i] = relaunch_arguments()[i];
+        if (*last_launched(team)) splice_siblings(team);
+        if (again) change_state(team, STATE(RELAUNCHED), TEAM_WHOLE_GRID);
+        else
+            team->record.kernel = kernel | KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) << 16,
+            team->owner = team->grid;
+    }
+    return team_count_here(again);
+}
