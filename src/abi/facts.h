@@ -105,8 +105,7 @@ typedef enum BroodFact {
     BROOD_GRAPH_BLOCK_WARPS, // of the largest block that a worker runs
     BROOD_GRAPH_SLICE_ALIGNMENT,
     BROOD_TWINS_LAUNCH,
-    BROOD_TASK_UNITS, // of the largest task's record; 0 in a graph without tasks
-    BROOD_TASKS_ARE_BRIEF,
+    BROOD_TASK_UNITS,   // of each task's record; 0 in a graph without tasks
     BROOD_TASKS_PAUSE,  // some could launch more than BROOD_TASK_LAUNCHES, so all ask first
     BROOD_KERNEL_COUNT, // in the image
     BROOD_TARGET_SM,
@@ -151,15 +150,13 @@ typedef enum BroodSlot {
     BROOD_SLOT_BLOCK,   // the shape of a block that lanes run, packed
     BROOD_SLOT_RUNNING, // the held launch that the warp is at
     BROOD_SLOT_HOLDER,  // and its lane
-    // These are a task's, or its lane's; see task_queue.cuh.
+    // These are a task's; see task_queue.cuh.
     BROOD_SLOT_TASK_SITE,
     BROOD_SLOT_TASK_OWNER,
     BROOD_SLOT_TASK_CHAINS,
     BROOD_SLOT_TASK_NEXT,
     BROOD_SLOT_IMPLICIT_LAST,
     BROOD_SLOT_TAIL_LAST,
-    BROOD_SLOT_LANE_SPARE, // the first of the units that the lane has taken in advance
-    BROOD_SLOT_LANE_SPARES,
     BROOD_SLOT_LOCALS, // local addresses
     BROOD_SLOT_STACK_BASE,
     // Each place that takes a parameter buffer has its own pair of these.

@@ -67,11 +67,11 @@ void choose_tasks(const Program *program, Graph *graph) {
                 (*kernel)->is_task = false, has_changed = true;
     }
     keep_forks(program, graph);
-    graph->tasks_are_brief = true;
+
     VEC_EACH (member, &graph->kernels) {
         const Kernel *kernel = *member;
         if (!kernel->is_task) continue;
-        graph->tasks_are_brief &= (kernel->traits & BROOD_BRIEF) != 0;
+
         graph->tasks_pause |=
             kernel->traits & BROOD_LAUNCHES_IN_LOOP || kernel->sites.count > BROOD_TASK_LAUNCHES;
         graph->warp_shared = BROOD_TASK_SLICE;

@@ -88,4 +88,11 @@ static void build_task(Program *program, Kernel *kernel) {
 void build_tasks(Program *program) {
     VEC_EACH (kernel, &program->lowered)
         if ((*kernel)->is_task) build_task(program, *kernel);
+    // A team uses one task's record again for any other.
+    VEC_EACH (member, &program->lowered) {
+        Kernel *kernel = *member;
+        if (kernel->is_task)
+            kernel->task_bytes +=
+                (kernel->graph->task_units - record_units(kernel)) * BROOD_RECORD_UNIT;
+    }
 }

@@ -64,13 +64,14 @@ EXPORT void *brood_open_unordered(void *kernel, dim3 grid, dim3 block, uint32_t 
     return hold_or_open(kernel_index(kernel), grid, block, shared, false);
 }
 
-// Every thread of the root calls when it ends. True if its warp is to call the functions below.
-// NVIDIA's runtime is slow enough for a child to see what its parent's whole block writes, barrier
-// or not, and programs count on that.
+// Every thread of the root calls when it ends. True if its warp is to call the functions below, and
+// then all the block's others have come here or exited. NVIDIA's runtime is slow enough for a child
+// to see what its parent's whole block writes, barrier or not, and programs count on that.
 EXPORT uint32_t brood_root_end(void) {
     SET(RUNNING, 0);
+    if (!is_in_full_warp() || !warp_votes(GET(HELD))) return false;
     __syncthreads();
-    return is_in_full_warp();
+    return true;
 }
 
 // The lanes whose launches may run now, or 0 if the warp holds no more. The wait ends because the

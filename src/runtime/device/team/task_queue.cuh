@@ -10,12 +10,14 @@ enum {
 };
 
 // Lanes take the newest, which keeps a recursion's records few. Other teams get the oldest.
-typedef struct TaskQueue {
+typedef struct __align__(16) TaskQueue {
     uint32_t oldest, end;
-    uint32_t launches; // in this round
-    int32_t allowed;   // further launches in this round, where tasks ask
+    int32_t spares;  // within a round, less the launches that found none
+    int32_t allowed; // further launches in this round, where tasks ask
     Ref refs[TASK_QUEUE_SIZE];
-} TaskQueue;
+    Ref spare_refs[TASK_QUEUE_SIZE];
+}
+TaskQueue;
 
 static_assert(sizeof(TaskQueue) <= TASK_WIDTH * BROOD_TASK_SLICE, "it lies in the team's slices");
 
@@ -23,13 +25,10 @@ INLINE TaskQueue *task_queue(void) { return (TaskQueue *)__cvta_shared_to_generi
 INLINE Ref *queued_task(uint32_t place) { return &task_queue()->refs[place % TASK_QUEUE_SIZE]; }
 
 INLINE Ref allocate_for_task(uint32_t units) {
-    Ref ref = GET(LANE_SPARE);
-    uint32_t spares = GET(LANE_SPARES);
-    if (spares < units) return allocate_for_team(units);
-    SET(LANE_SPARE, ref + units);
-    SET(LANE_SPARES, spares - units);
+    int32_t left = atomicSub(&task_queue()->spares, 1) - 1;
+    if (left < 0) return allocate_for_team(units);
     count_units(units);
-    return ref;
+    return task_queue()->spare_refs[left];
 }
 
 INLINE void start_task_chain(Ref head) {
@@ -47,7 +46,7 @@ INLINE bool follow_in_task(Ref last, Ref ref) {
 
 // The lowering lets a task use no other streams than these.
 INLINE void submit_in_task(Ref ref, cudaStream_t stream) {
-    atomicAdd(&task_queue()->launches, 1);
+
     if (stream == cudaStreamTailLaunch) {
         if (follow_in_task(GET(TAIL_LAST), ref)) record_at(GET(GRID))->links.tail_first = ref;
         SET(TAIL_LAST, ref);
