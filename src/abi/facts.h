@@ -53,6 +53,7 @@ enum {
     OPTIMISATION(COARSENING, "coarsening")                                                         \
     OPTIMISATION(INLINING, "inlining")                                                             \
     OPTIMISATION(TASKS, "tasks")                                                                   \
+    OPTIMISATION(OVERLAP, "overlap")                                                               \
     OPTIMISATION(SPECIALISATION, "specialisation")
 
 typedef enum BroodOptimisation {
@@ -125,8 +126,9 @@ typedef enum BroodSlot {
     BROOD_SLOT_SPARE_NEXT, // the run of records that it has taken in advance
     BROOD_SLOT_SPARE_END,
     BROOD_SLOT_SPARE_SIZE,
-    BROOD_SLOT_DEMAND, // what it has launched, as the tree's `demand` counts it
-    BROOD_SLOT_HELD,   // a launch that it keeps for its warp to run; see held.cuh
+    BROOD_SLOT_DEMAND,      // what it has launched, as the tree's `demand` counts it
+    BROOD_SLOT_OPEN_DEMAND, // the same of the buffer that it took last
+    BROOD_SLOT_HELD,        // a launch that it keeps for its warp to run; see held.cuh
     BROOD_SLOT_HELD_BLOCK,
     BROOD_SLOT_STACK_TOP,
     BROOD_THREAD_SLOTS,

@@ -54,7 +54,7 @@ typedef struct BroodTree {
     BroodCursor record_cursor, frame_cursor, handle_cursor;
     uint32_t done, pad3[31];
 
-    uint32_t demand, pad5[31]; // what the host's grid has launched; see add_demand()
+    uint32_t demand, tail_demand, pad5[30]; // what the host's grid has launched; see demand_of()
 
     int32_t tasks, pad8[31]; // launched, and not yet run to their end
 
@@ -117,6 +117,7 @@ typedef struct BroodSettings {
     uint32_t stack_bytes;           // for each thread of a kernel with recursive functions
     uint32_t demand_per_worker;     // in warps, where the host starts a tree of known size
     uint32_t has_dispatcher;        // which starts the workers; else the host has started them all
+    uint32_t overlaps_root;         // the workers do not wait for the host's grid to end
     uint32_t real_limit;            // on the launches that are pending in NVIDIA's runtime
     uint32_t grid[3], block[3], shared_bytes; // the host's launch, for a seed
     uint32_t real_record;                     // what a real grid runs, or a finisher completes

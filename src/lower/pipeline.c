@@ -20,6 +20,7 @@ static const struct {
     {"defer", find_deferrals},
     {"barriers", find_plain_barriers},
     {"relaunch", find_relaunches},
+    {"overlap", find_overlaps},
     {"tasks", build_tasks},
     {"twins", start_twins},
     {"suspension", add_suspensions},

@@ -18,6 +18,9 @@ Insts find_polls(Program *program, Body *body);
 // Whether it goes round some loop only when a launch has failed.
 bool retries_launches(Program *program, Body *body);
 
+// one_block.c
+bool launches_from_one_block(Program *program, const Kernel *kernel);
+
 // graphs.c
 void find_graphs(Program *program);
 

@@ -61,6 +61,7 @@ typedef struct Kernel {
     bool needs_own_grid;       // it could tell if it shared a hardware grid with others
 
     bool is_child, has_twin;
+    bool may_overlap;      // its root's children may start while it runs
     bool takes_over;       // it can run in its parent's record
     bool is_task;          // its grids of one thread run one to a lane
     bool shared_varies;    // some launch of it does not tell its shared memory
@@ -81,7 +82,7 @@ typedef struct Graph {
     uint32_t traits, argument_bytes;
     uint32_t block_warps, block_shared, warp_shared, slice_alignment, registers;
     bool has_unknown_shared, has_deep_calls, twins_launch, has_dispatcher;
-    bool tasks_pause;
+    bool tasks_pause, may_overlap;
     uint32_t task_units;
     uint32_t local_bytes; // the most that any of its entries declares
     PtxFunction *worker, *dispatched_worker, *dispatcher, *finisher;

@@ -12,6 +12,9 @@ void find_plain_barriers(Program *program);
 // Whether each thread runs each instruction with one of these PtxEffect bits exactly once.
 bool all_threads_pass(Program *program, const Kernel *kernel, uint32_t effects);
 
+// overlap.c
+void find_overlaps(Program *program);
+
 // relaunch.c
 void find_relaunches(Program *program);
 void add_relaunches(Program *program, Body *body);

@@ -117,7 +117,3 @@ bool has_bounds(const Kernel *kernel) {
     return kernel->required_block || ptx_find_attribute(kernel->function, "maxntid") ||
            ptx_find_attribute(kernel->function, "maxnreg");
 }
-
-void overlap_launches(Builder *builder, const char *step) {
-    if (builder->program->module->sm >= 90) emit_list(builder, step, NULL, 0);
-}

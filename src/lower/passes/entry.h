@@ -29,5 +29,3 @@ void add_attribute(Program *program, PtxFunction *function, const char *name, ui
 void remove_attribute(PtxFunction *function, const char *name);
 // Whether the user has bounded the kernel's registers, or its threads and so its registers.
 bool has_bounds(const Kernel *kernel);
-// On Hopper the workers start while their root runs, which hides the time of their launch.
-void overlap_launches(Builder *builder, const char *step);

@@ -35,7 +35,7 @@ void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Ca
                           const Map *openers);
 
 // defer.c
-bool launches_from_one_block(Program *program, const Kernel *kernel);
+
 void defer_launches(Program *program, Body *body);
 
 // held.c

@@ -1,5 +1,7 @@
 // Adds the kernels that stand for a launch from the host. A root is the user's kernel with launches
 // that make records; a seed makes one record of the host's own launch. Needs the executors.
+#include <stddef.h>
+
 #include "lower/passes/entry.h"
 
 enum { ANY_BLOCK_REGISTERS = REGISTERS_PER_BLOCK / BROOD_MAX_THREADS };
@@ -9,9 +11,11 @@ static PtxFunction *build_root(Program *program, const Kernel *kernel, const Bod
     Entry entry;
     PtxFunction *root =
         start_entry(&entry, program, kernel->function->name, suffix, kernel->function);
-    overlap_launches(&entry.builder, "griddepcontrol.launch_dependents");
+    call_scheduler(&entry.builder, "brood_admit_workers");
     if (kernel->traits & BROOD_IMPLICIT) call_scheduler(&entry.builder, "brood_root_begin");
     add_kernel_body(&entry, kernel, expanded);
+    if (!kernel->may_overlap)
+        answer_with(program, &entry.body, "setting", offsetof(BroodSettings, overlaps_root), false);
     finish_entry(&entry, kernel->graph, kernel);
     return root;
 }
@@ -19,9 +23,10 @@ static PtxFunction *build_root(Program *program, const Kernel *kernel, const Bod
 static void build_seed(Program *program, Kernel *kernel) {
     Entry entry;
     kernel->seed = start_entry(&entry, program, kernel->function->name, "seed", kernel->function);
-    overlap_launches(&entry.builder, "griddepcontrol.launch_dependents");
+    call_scheduler(&entry.builder, "brood_admit_workers");
     store_arguments(&entry.builder, kernel, kernel->seed,
                     call_scheduler(&entry.builder, "brood_seed_open"));
+    answer_with(program, &entry.body, "setting", offsetof(BroodSettings, overlaps_root), false);
     Kernel lone = *kernel; // it launches once, whatever its kernel does
     lone.traits &= ~(uint32_t)BROOD_LAUNCHES_IN_LOOP;
     finish_entry(&entry, kernel->graph, &lone);

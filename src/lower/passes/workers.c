@@ -36,8 +36,7 @@ static PtxFunction *build_worker(Program *program, Graph *graph, const char *suf
     Entry entry;
     PtxFunction *worker =
         start_entry(&entry, program, graph->kernels.items[0]->function->name, suffix, NULL);
-    call_scheduler(&entry.builder, "brood_start_worker");
-    overlap_launches(&entry.builder, "griddepcontrol.wait");
+
     call_scheduler(&entry.builder, "brood_work");
     PTX_EACH (inst, worker)
         if (inst->op == PTX_OP_BROOD_TELL && !ptx_has_modifier(inst, "set"))
@@ -46,6 +45,8 @@ static PtxFunction *build_worker(Program *program, Graph *graph, const char *suf
     if (by != BY_EITHER)
         answer_with(program, &entry.body, "setting", offsetof(BroodSettings, has_dispatcher),
                     by == BY_DISPATCHER);
+    if (by != BY_HOST || !graph->may_overlap)
+        answer_with(program, &entry.body, "setting", offsetof(BroodSettings, overlaps_root), false);
     finish_entry(&entry, graph, NULL);
     add_attribute(program, worker, "maxnreg", graph->registers);
     return worker;

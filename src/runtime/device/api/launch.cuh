@@ -64,10 +64,16 @@ INLINE uint32_t most_demand(void) { return SETTING(workers) * SETTING(demand_per
 
 // Where only the host's grid launches, it can tell the workers how many of them are of use. A block
 // has no use for more than one.
-INLINE void add_demand(dim3 grid, uint32_t size) {
+INLINE uint32_t demand_of(dim3 grid, uint32_t size) {
     uint32_t blocks = min(count_blocks(grid.x, grid.y | grid.z << 16), (uint64_t)most_demand());
-    uint32_t each = min(footprint_width(size), SETTING(demand_per_worker));
-    SET(DEMAND, min(GET(DEMAND) + blocks * each, most_demand()));
+    return blocks * min(footprint_width(size), SETTING(demand_per_worker));
+}
+
+// Tails run one at a time, after all the rest.
+INLINE void add_demand(cudaStream_t stream) {
+    if (FACT(BROOD_TWINS_LAUNCH)) return;
+    if (stream == cudaStreamTailLaunch) atomicMax(&TREE->tail_demand, GET(OPEN_DEMAND));
+    else SET(DEMAND, min(GET(DEMAND) + GET(OPEN_DEMAND), most_demand()));
 }
 
 // Once for each thread, since the look takes a round trip.
@@ -98,7 +104,7 @@ INLINE void *open_launch(Caller caller, uint32_t kernel, dim3 grid, dim3 block, 
         report(cudaErrorLaunchPendingCountExceeded);
         return NULL;
     }
-    if (caller == BY_ROOT && !FACT(BROOD_TWINS_LAUNCH)) add_demand(grid, size);
+    if (caller == BY_ROOT) SET(OPEN_DEMAND, demand_of(grid, size));
     // No path of a team's takes a record without traits for its own.
     uint32_t traits = is_real(size) ? 0 : KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS);
     write_header(ref, 0, make_uint4(kernel | traits << 16, size, grid.x, grid.y | grid.z << 16),
@@ -140,6 +146,7 @@ INLINE cudaError_t launch(Caller caller, bool is_paired, void *buffer, cudaStrea
         SET(PASSED, 0);
     }
     if (!(size & REFUSED)) {
+        if (caller == BY_ROOT) add_demand(stream);
         trace_own_launch(caller, ref, stream);
         return submit(caller, ref, size, stream);
     }
@@ -217,6 +224,12 @@ EXPORT_EACH(cudaError_t, StreamWaitEvent, (cudaStream_t stream, cudaEvent_t even
 EXPORT_EACH(void *, Pass, (const char *source, size_t bytes), pass_array(caller, source, bytes))
 EXPORT_EACH(void, end_thread, (void), end_thread(caller))
 
+// On Hopper the workers start once every block of a root or a seed has called this, which hides the
+// time of their launch.
+EXPORT void brood_admit_workers(void) {
+    if (FACT(BROOD_TARGET_SM) >= 90) asm volatile("griddepcontrol.launch_dependents;");
+}
+
 // Every thread of the host's grid calls first, if it may use its implicit stream.
 EXPORT void brood_root_begin(void) {
     if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0) brood_root_stream = RootStream{0, 1, 1};
@@ -232,6 +245,7 @@ EXPORT void *brood_seed_open(void) {
                                dim3(SETTING(block[0]), SETTING(block[1]), SETTING(block[2])),
                                SETTING(shared_bytes), !SELF_HAS(BROOD_SUSPENDS));
     if (!buffer || GET(OPEN_SIZE) & REFUSED) give_up("the host's launch could not be queued");
+    add_demand(NULL);
     report_demand();
     trace_seed(GET(OPEN_REF));
     start_chain(BY_ROOT, GET(OPEN_REF), GET(OPEN_SIZE));

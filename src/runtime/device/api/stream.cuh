@@ -15,7 +15,9 @@ static_assert(sizeof(RootStream) <= BROOD_STREAM_SHARED, "the lowering leaves th
 __shared__ RootStream brood_root_stream;
 
 // Has the workers look at the tree, which they do only when its ring has been used.
-INLINE void wake_workers(void) { *ring_slot(ring_reserve_together()) = ENTRY_EMPTY; }
+INLINE void wake_workers(void) {
+    if (!SETTING(overlaps_root)) *ring_slot(ring_reserve_together()) = ENTRY_EMPTY;
+}
 
 // Makes a chain a child of `owner`, before it is published.
 INLINE void count_chain(Ref owner, Ref head) {
@@ -39,6 +41,7 @@ INLINE void publish_chain(Ref head, uint32_t size) {
 // block has launched many, or has long to go while other teams have nothing to do.
 INLINE void start_chain(Caller caller, Ref head, uint32_t size) {
     if (caller == BY_ROOT) {
+        if (SETTING(overlaps_root)) return NOTE_PATH(overlap), publish_chain(head, size);
         if (is_real(size)) return push_real(head);
         Entry entry = join_in_batch(head, size);
         if (entry) *ring_slot(ring_reserve_together()) = entry;

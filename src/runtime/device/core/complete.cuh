@@ -102,14 +102,16 @@ INLINE void clear_tree(void) {
     __syncwarp();
     if (lane != 0) return;
     CHECK(load_relaxed((uint32_t *)&tree->units_in_use) == 0);
-    CHECK(load_relaxed_wide(&tree->retired) == load_relaxed_wide(&tree->pushed));
+    CHECK(load_relaxed_wide(&tree->retired) ==
+          load_relaxed_wide(&tree->pushed) + SETTING(overlaps_root));
     tree->pushed = tree->tickets = tree->retired = 0;
     tree->record_cursor.place = tree->frame_cursor.place = SETTING(first_cursor);
     tree->record_cursor.is_exhausted = tree->frame_cursor.is_exhausted = false;
     if (GRAPH_HAS(BROOD_STREAMS)) tree->handle_cursor.place = tree->handle_cursor.is_exhausted = 0;
-    tree->done = tree->demand = tree->workers_gone = tree->tail_last = 0;
+    tree->done = tree->demand = tree->tail_demand = tree->tail_last = 0;
+    tree->workers_arrived = tree->workers_gone = 0;
     if (has_tasks()) tree->tasks = 0;
     if (!SETTING(has_dispatcher)) return;
     tree->real_pushed = tree->real_taken = tree->real_retired = 0;
-    tree->workers_started = tree->workers_arrived = tree->permits = 0;
+    tree->workers_started = tree->permits = 0;
 }

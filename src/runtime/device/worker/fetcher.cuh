@@ -56,7 +56,8 @@ INLINE bool fetch_one(void) {
         uint32_t done = load_relaxed(&tree->done);
         entry = exchange_wide(ring_slot(ticket), 0);
         if (done) return false;
-        if (retired && retired == pushed && !SETTING(has_dispatcher)) end_or_start_tails();
+        if (retired && retired == pushed + SETTING(overlaps_root) && !SETTING(has_dispatcher))
+            end_or_start_tails();
         retired = credit ? before + credit : 0;
         if (!entry && !retired) __nanosleep(polls < 64 ? 0 : 200);
     }

@@ -7,8 +7,23 @@
 #include "runtime/device/opt/tasks.cuh"
 #include "runtime/device/worker/lead.cuh"
 
-// This touches only shared memory, so it need not wait for the root.
-EXPORT void brood_start_worker(void) {
+INLINE void await_root(void) {
+    if (FACT(BROOD_TARGET_SM) >= 90) asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
+// Where the workers overlap the root, it counts as one more entry to retire. The first to arrive
+// waits to do that, and leaves an empty entry so that some fetcher looks for the tree's end.
+INLINE void retire_root(void) {
+    BroodTree *tree = TREE;
+    if (atomicAdd(&tree->workers_arrived, 1)) return;
+    await_root();
+    uint64_t place = add_wide(&tree->pushed, 1);
+    fence_device(); // pairs with the fence in end_or_start_tails()
+    add_wide(&tree->retired, 1);
+    ring_write(place, ENTRY_EMPTY);
+}
+
+INLINE void set_up_worker(void) {
     uint32_t thread = hardware_thread();
     if (GRAPH_HAS(BROOD_COLLECTIVES)) brood_awaited[thread] = 0;
     if (thread < 32) {
@@ -19,6 +34,7 @@ EXPORT void brood_start_worker(void) {
         brood_worker.orders[thread] = 0;
     }
     if (thread == 0) {
+        if (SETTING(overlaps_root)) retire_root();
         set_up_wakeup();
         brood_worker.spare_records = 0;
         brood_worker.inbox_head = brood_worker.inbox_tail = brood_worker.credit = 0;
@@ -37,8 +53,9 @@ INLINE uint32_t caretaker(void) { return SETTING(worker_warps) / 2; }
 // How many of the workers that the host started take part. A late one may find the counters
 // cleared, which only lowers this.
 INLINE uint32_t workers_of_use(void) {
-    if (FACT(BROOD_TWINS_LAUNCH)) return SETTING(workers);
-    return min(TREE->demand / SETTING(demand_per_worker) + 1, SETTING(workers));
+    if (FACT(BROOD_TWINS_LAUNCH) || SETTING(overlaps_root)) return SETTING(workers);
+    uint32_t demand = max(max(TREE->demand, TREE->tail_demand), 1);
+    return min((demand - 1) / SETTING(demand_per_worker) + 1, SETTING(workers));
 }
 
 // The caretaker calls. The last worker to go clears the tree, unless a dispatcher does.
@@ -52,16 +69,18 @@ INLINE void end_worker(void) {
 }
 
 EXPORT void brood_work(void) {
-    if (!SETTING(has_dispatcher)) {
+    if (!SETTING(has_dispatcher) && !SETTING(overlaps_root)) {
+        await_root();
         if ((hardware_thread() | blockIdx.x) == 0) trace_root_end();
         // Plain loads, since all warps' would queue at one line of the L2 cache.
         // A late lane may find the tree cleared, and its warp must then leave as one.
         if (__any_sync(ALL_LANES, !TREE->pushed | (blockIdx.x >= workers_of_use()))) return;
     }
+    set_up_worker();
     if (SETTING(has_dispatcher) && hardware_thread() == 0) atomicAdd(&TREE->workers_arrived, 1);
     // The first fetcher's lock passes this on.
     if (GRAPH_HAS(BROOD_TAILS) && own_warp() == SETTING(worker_warps) - 1)
-        brood_worker.root_has_tails = TREE->tail_last;
+        brood_worker.root_has_tails = SETTING(overlaps_root) || TREE->tail_last;
     // This takes two round trips, which the first launch would otherwise wait for.
     if (FACT(BROOD_TWINS_LAUNCH) && own_warp() == caretaker() && lane_index() == 0)
         renew_spare_records(0);

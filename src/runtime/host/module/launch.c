@@ -1,5 +1,6 @@
 // Turns a host launch of a lowered kernel into two launches in its stream: the root or the seed,
 // and then the workers or the dispatcher, which end when the whole tree has.
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/host/module/runtime.h"
@@ -10,6 +11,10 @@ enum {
     // Two for each of a multiprocessor's schedulers keep it busy. A tree that has the GPU to itself
     // spreads as far as it can.
     SHARED_DEMAND_PER_WORKER = 8,
+    // Workers that overlap their root cannot leave at once if they are not needed, and the root
+    // must leave them their shared memory, which comes out of its cache.
+    LEAST_OVERLAPPED_THREADS = 1 << 14,
+    MOST_OVERLAPPED_PERCENT = 30,
 };
 
 typedef struct Tree {
@@ -122,6 +127,36 @@ static void share_gpu(Tree *tree) {
     settings->worker_warps = settings->demand_per_worker = warps;
 }
 
+// Workers that wait for their root fill the GPU, which a rival could use.
+static bool workers_start_early(const Tree *tree) {
+    return tree->context->manifest->architecture >= 90 && !tree->booking.is_contended &&
+           !tree->settings.has_dispatcher;
+}
+
+// A multiprocessor changes its amount of shared memory only when it is empty, so the root asks for
+// what the workers will need, unless the user has a preference.
+static cudaError_t overlap_root(Tree *tree) {
+    Context *context = tree->context;
+    const cudaLaunchConfig_t *config = &tree->launch->config;
+    dim3 grid = config->gridDim, block = config->blockDim;
+    double threads = (double)grid.x * grid.y * grid.z * block.x * block.y * block.z;
+    int percent = context->graphs[tree->kernel->graph].shared_percent;
+    if (!tree->kernel->may_overlap || !workers_start_early(tree) ||
+        threads < LEAST_OVERLAPPED_THREADS || percent > MOST_OVERLAPPED_PERCENT)
+        return cudaSuccess;
+    tree->settings.overlaps_root = true;
+    KernelState *state = &context->kernels[tree->index];
+    if (state->has_carveout || tree->kernel->static_shared || config->dynamicSmemBytes)
+        return cudaSuccess;
+    state->has_carveout = true;
+    if (getenv("NOCARVE")) return cudaSuccess;
+    struct cudaFuncAttributes has;
+    const void *root = named(context->manifest, tree->first);
+    TRY(cudaFuncGetAttributes(&has, root));
+    if (has.preferredShmemCarveout != cudaSharedmemCarveoutDefault) return cudaSuccess;
+    return cudaFuncSetAttribute(root, cudaFuncAttributePreferredSharedMemoryCarveout, percent);
+}
+
 // cudaErrorNotSupported leaves the launch to the kernel's own code.
 static cudaError_t prepare(Tree *tree) {
     Context *context = tree->context;
@@ -159,6 +194,7 @@ static cudaError_t prepare(Tree *tree) {
     settings->has_dispatcher = has_dispatcher;
     settings->demand_per_worker = 1;
     if (tree->booking.is_contended && !settings->has_dispatcher) share_gpu(tree);
+    TRY(overlap_root(tree));
     memcpy(settings->grid, &config->gridDim, sizeof settings->grid);
     memcpy(settings->block, &config->blockDim, sizeof settings->block);
     settings->shared_bytes = (uint32_t)config->dynamicSmemBytes;
@@ -207,8 +243,7 @@ static cudaError_t launch_rest(Tree *tree) {
         config.gridDim.x = settings->workers;
         config.blockDim.x = settings->worker_warps * 32;
         config.dynamicSmemBytes = (size_t)settings->slice_bytes * settings->worker_warps;
-        // Workers that wait for their root fill the GPU, which a rival could use.
-        if (manifest->architecture >= 90 && !tree->booking.is_contended)
+        if (workers_start_early(tree))
             attributes[config.numAttrs++] =
                 (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                                       .val.programmaticStreamSerializationAllowed = 1};

@@ -91,13 +91,14 @@ typedef struct WorkerShape {
 typedef struct GraphState {
     WorkerShape hosted, dispatched; // by who starts them; no workers until they are planned
     bool lacks_shared;              // some block that may be launched does not fit the first kind
-    size_t frame;                   // the largest of its entries, if it needs a stack
+    int shared_percent; // of a multiprocessor's shared memory, that the first kind takes
+    size_t frame;       // the largest of its entries, if it needs a stack
 } GraphState;
 
 typedef struct KernelState {
     const void *stub;
     int root_max_threads, root_max_shared; // 0 until the root is prepared
-    bool is_described;
+    bool is_described, has_carveout;
 } KernelState;
 
 typedef struct Allocation {

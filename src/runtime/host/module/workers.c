@@ -7,6 +7,7 @@ enum {
     MODEST_SHARE = 14,
     UNKNOWN_SHARE = 7,
     MAX_RESIDENT = 2,
+    RESERVED_SHARED = 1024, // by the driver, for each block
 };
 
 static uint32_t larger(uint32_t a, uint32_t b) { return a > b ? a : b; }
@@ -90,6 +91,10 @@ cudaError_t shape_workers(Context *context, uint32_t index) {
     }
     if (!best.workers) return cudaErrorLaunchOutOfResources;
     state->hosted = best;
+    size_t shared =
+        attributes.sharedSizeBytes + (size_t)best.slice_bytes * best.warps + RESERVED_SHARED;
+    state->shared_percent =
+        (int)(shared * (best.workers / (uint32_t)processors) * 100 / (size_t)context->most_shared);
     state->lacks_shared = best.slice_bytes * best.warps < largest_block_shared(context, index);
     return cudaSuccess;
 }
