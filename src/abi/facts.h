@@ -62,6 +62,13 @@ typedef enum BroodOptimisation {
 #undef BROOD_ENUMERATE
 } BroodOptimisation;
 
+// When a root's children may start while it runs.
+typedef enum BroodOverlap {
+    BROOD_NEVER_OVERLAPS,
+    BROOD_OVERLAPS_IF_WIDE,
+    BROOD_OVERLAPS_IF_LONE
+} BroodOverlap;
+
 // brood_ask.kernel: about any kernel, by its index. All are 0 for an index that names none.
 typedef enum BroodKernelFact {
     BROOD_KERNEL_TRAITS,
@@ -128,7 +135,11 @@ typedef enum BroodSlot {
     BROOD_SLOT_SPARE_SIZE,
     BROOD_SLOT_DEMAND,      // what it has launched, as the tree's `demand` counts it
     BROOD_SLOT_OPEN_DEMAND, // the same of the buffer that it took last
-    BROOD_SLOT_HELD,        // a launch that it keeps for its warp to run; see held.cuh
+    BROOD_SLOT_PIECE_FIRST, // of the implicit stream of a root of one thread; see stream.cuh
+    BROOD_SLOT_PIECE_LAST,
+    BROOD_SLOT_CLOSED_LAST,
+    BROOD_SLOT_PIECE_COUNT,
+    BROOD_SLOT_HELD, // a launch that it keeps for its warp to run; see held.cuh
     BROOD_SLOT_HELD_BLOCK,
     BROOD_SLOT_STACK_TOP,
     BROOD_THREAD_SLOTS,

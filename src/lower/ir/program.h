@@ -61,7 +61,7 @@ typedef struct Kernel {
     bool needs_own_grid;       // it could tell if it shared a hardware grid with others
 
     bool is_child, has_twin;
-    bool may_overlap;      // its root's children may start while it runs
+    BroodOverlap overlap;
     bool takes_over;       // it can run in its parent's record
     bool is_task;          // its grids of one thread run one to a lane
     bool shared_varies;    // some launch of it does not tell its shared memory

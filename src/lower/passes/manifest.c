@@ -29,7 +29,7 @@ static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
                               .required_block = kernel->required_block,
                               .is_child = kernel->is_child,
                               .has_twin = kernel->has_twin,
-                              .may_overlap = kernel->may_overlap,
+                              .overlap = kernel->overlap,
                               .shared_varies = kernel->shared_varies};
     entry.name = name_of(writer, kernel->function);
     entry.root = name_of(writer, kernel->root);

@@ -14,7 +14,7 @@ static PtxFunction *build_root(Program *program, const Kernel *kernel, const Bod
     call_scheduler(&entry.builder, "brood_admit_workers");
     if (kernel->traits & BROOD_IMPLICIT) call_scheduler(&entry.builder, "brood_root_begin");
     add_kernel_body(&entry, kernel, expanded);
-    if (!kernel->may_overlap)
+    if (!kernel->overlap)
         answer_with(program, &entry.body, "setting", offsetof(BroodSettings, overlaps_root), false);
     finish_entry(&entry, kernel->graph, kernel);
     return root;

@@ -26,6 +26,8 @@ enum {
     SMALL_FETCH = 4,       // entries that a worker takes even of a short ring (fanout)
     LOW_WATER = 8,         // of the inbox, under which it is filled again
 
+    FIRST_PIECE = 8, // of a lone root's implicit stream; the total grows fourfold (stencil)
+
     // Children that run in their root's warps (fanout, bezier)
     MOST_HELD_WARPS = 8,      // of one child
     LEAST_HELD_TURNS = 4,     // that a warp may spend on children, which is quicker than a worker

@@ -189,7 +189,9 @@ INLINE void end_thread(Caller caller) {
     bool has_implicit_handle = caller == BY_REAL_GRID && SELF_HAS(BROOD_IMPLICIT);
     if (SELF_HAS(BROOD_STREAMS) || has_implicit_handle) leave_handles(caller);
     if (caller != BY_TEAM && SELF_HAS(BROOD_LAUNCHES_IN_LOOP)) return_thread_spares();
-    if (caller == BY_ROOT) report_demand();
+    if (caller != BY_ROOT) return;
+    if (!SETTING(overlaps_root)) report_demand();
+    else if (SELF_HAS(BROOD_IMPLICIT)) close_piece(true);
 }
 
 #define EXPORT_FOR(prefix, who, Result, name, parameters, ...)                                     \

@@ -113,7 +113,7 @@ INLINE bool append_for_block(Caller caller, Ref *last, Ref ref) {
 // of the two, the later frees the record. True if that is us.
 INLINE bool settle_successor(Caller caller, Ref last, Ref next) {
     Record *record = record_at(last);
-    if (caller == BY_ROOT) {
+    if (caller == BY_ROOT && !SETTING(overlaps_root)) {
         record->links.next = next;
         return false;
     }
@@ -136,6 +136,32 @@ INLINE bool append_to_stream(Caller caller, Ref stream, Ref ref, uint32_t size) 
 INLINE void close_stream(Caller caller, Ref stream) {
     Ref last = atomicExch(&handle_at(stream)->value, 0);
     if (last) settle_successor(caller, last, 0);
+}
+
+// A root of one thread that overlaps its workers hands its implicit stream over in pieces. Each
+// ends as a named stream does, unless it is the last. A fence for every launch would be too slow.
+INLINE void close_piece(bool is_last) {
+    Ref first = GET(PIECE_FIRST), closed = GET(CLOSED_LAST);
+    if (!is_last) {
+        NOTE_PATH(piece);
+        Record *last = record_at(GET(PIECE_LAST));
+        last->links.next = NEXT_OPEN;
+        last->size |= IN_NAMED_STREAM;
+    }
+    uint32_t size = record_at(first)->size;
+    if (closed) fence_device(); // the piece may start as soon as it is linked
+    if ((!closed || settle_successor(BY_ROOT, closed, first)) && first) push_ready(first, size);
+    SET(CLOSED_LAST, GET(PIECE_LAST));
+    SET(PIECE_FIRST, 0);
+}
+
+INLINE void append_to_piece(Ref ref) {
+    uint32_t count = GET(PIECE_COUNT) + 1;
+    if (GET(PIECE_FIRST)) record_at(GET(PIECE_LAST))->links.next = ref;
+    else SET(PIECE_FIRST, ref);
+    SET(PIECE_LAST, ref);
+    SET(PIECE_COUNT, count);
+    if (__popc(count) == 1 && count & 0x55555555u * FIRST_PIECE) close_piece(false);
 }
 
 INLINE void append_tail(Caller caller, Ref ref) {
@@ -203,6 +229,7 @@ INLINE cudaError_t submit(Caller caller, Ref ref, uint32_t size, cudaStream_t st
                 team->implicit_first = ref, team->implicit_footprint = size;
             return cudaSuccess;
         }
+        if (SETTING(overlaps_root)) return append_to_piece(ref), cudaSuccess;
         if (!append_for_block(caller, &brood_root_stream.last, ref)) return cudaSuccess;
     } else if (stream != cudaStreamFireAndForget && (is_implicit || SELF_HAS(BROOD_STREAMS))) {
         bool is_per_thread = stream == cudaStreamPerThread;

@@ -132,8 +132,9 @@ EXPORT uint32_t brood_begin_held_thread(void) {
 // False when the child is complete.
 EXPORT uint32_t brood_next_held_warp(void) {
     __syncwarp();
-    bool ends_block = (GET(THREAD) | 31) + 1 >= block_threads(GET(BLOCK));
-    SET(THREAD, ends_block ? GET(THREAD) % 32 : GET(THREAD) + 32);
+    uint32_t threads = block_threads(GET(BLOCK));
+    bool ends_block = threads <= 32 || (GET(THREAD) | 31) + 1 >= threads;
+    if (threads > 32) SET(THREAD, ends_block ? GET(THREAD) % 32 : GET(THREAD) + 32);
     SET(CTAID_X, GET(CTAID_X) + ends_block);
     return GET(CTAID_X) < GET(CTAID_END);
 }

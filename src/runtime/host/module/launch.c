@@ -128,9 +128,9 @@ static void share_gpu(Tree *tree) {
 }
 
 // Workers that wait for their root fill the GPU, which a rival could use.
-static bool workers_start_early(const Tree *tree) {
+static bool rest_starts_early(const Tree *tree) {
     return tree->context->manifest->architecture >= 90 && !tree->booking.is_contended &&
-           !tree->settings.has_dispatcher;
+           !(tree->settings.has_dispatcher && (getenv("NOPDL") || tree->booking.is_captured));
 }
 
 // A multiprocessor changes its amount of shared memory only when it is empty, so the root asks for
@@ -141,7 +141,10 @@ static cudaError_t overlap_root(Tree *tree) {
     dim3 grid = config->gridDim, block = config->blockDim;
     double threads = (double)grid.x * grid.y * grid.z * block.x * block.y * block.z;
     int percent = context->graphs[tree->kernel->graph].shared_percent;
-    if (!tree->kernel->may_overlap || !workers_start_early(tree) ||
+    if (!rest_starts_early(tree) || tree->first == tree->kernel->seed) return cudaSuccess;
+    if (tree->kernel->overlap == BROOD_OVERLAPS_IF_LONE)
+        tree->settings.overlaps_root = threads == 1;
+    if (tree->kernel->overlap != BROOD_OVERLAPS_IF_WIDE || tree->settings.has_dispatcher ||
         threads < LEAST_OVERLAPPED_THREADS || percent > MOST_OVERLAPPED_PERCENT)
         return cudaSuccess;
     tree->settings.overlaps_root = true;
@@ -243,11 +246,13 @@ static cudaError_t launch_rest(Tree *tree) {
         config.gridDim.x = settings->workers;
         config.blockDim.x = settings->worker_warps * 32;
         config.dynamicSmemBytes = (size_t)settings->slice_bytes * settings->worker_warps;
-        if (workers_start_early(tree))
-            attributes[config.numAttrs++] =
-                (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,
-                                      .val.programmaticStreamSerializationAllowed = 1};
+    } else if (settings->overlaps_root) {
+        config.gridDim.x = 2; // see finish_root()
     }
+    if (rest_starts_early(tree))
+        attributes[config.numAttrs++] =
+            (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,
+                                  .val.programmaticStreamSerializationAllowed = 1};
     BroodName rest = settings->has_dispatcher ? tree->graph->dispatcher : tree->graph->worker;
     return cudaLaunchKernelExC(&config, named(manifest, rest), (void *[]){&tree->settings});
 }
