@@ -16,7 +16,7 @@ HARMLESS = [
     # Guesses, which decide only the time.
     (r"turn_start", r"turn_start"),
     (r"^ld.*\nnote_batches: ", r"brood_worker\.backlog"),
-    (r"^ld.*\nwants_persistent: ", r"brood_worker\.credit"),
+    (r"^ld.*\nhas_little_else_to_do: ", r"brood_worker\.credit"),
     # Every writer stores `true`.
     (r"owner_is_shared = true", r"owner_is_shared = true"),
     (r"records_ran_out = true", r"records_ran_out = true"),

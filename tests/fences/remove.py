@@ -31,6 +31,8 @@ CASES = [
     "^handoffs/",
     "^hardware/(child_assert_names_its_block|gate_kernel_stale)$",
     "^launch/(fast_paths|stream_shared_by_block|streams_and_events|wide_grids_in_turn)$",
+    "^launch/(one_thread_forks|small_children_of_root|children_during_root)$",
+    "^wait/one_thread_joins$",
     "^progress/(barrier_across_wait|chained_scan_parent)$",
 ]
 

@@ -101,13 +101,34 @@ static void test_barriers(void) {
     EXPECT(!is_noted(after("barriers", early_return), "child", "plain-barriers"));
 }
 
-static void test_self_launch(void) {
+static void test_relaunch(void) {
     const char *program = KERNEL("again", LAUNCH("again"));
-    EXPECT(is_noted(after("self-launch", program), "again", "self-launch"));
-    EXPECT(!is_noted(after("self-launch", KERNEL("leaf", "") FAMILY(LAUNCH("leaf"))), "child",
-                     "self-launch"));
-    LowerOptions off = {.dump_after = "self-launch", .disabled = "batch,self-launch"};
-    EXPECT(!is_noted(dump_with(program, off), "again", "self-launch"));
+    EXPECT(is_noted(after("relaunch", program), "again", "relaunches"));
+    EXPECT(is_noted(after("relaunch", KERNEL("leaf", "") FAMILY(LAUNCH_IN("leaf", "1", "64", "0"))),
+                    "child", "relaunches"));
+    EXPECT(!is_noted(after("relaunch", KERNEL("leaf", "") FAMILY(LAUNCH("leaf"))), "child",
+                     "relaunches"));
+    LowerOptions off = {.dump_after = "relaunch", .disabled = "batch,inlining"};
+    EXPECT(!is_noted(dump_with(program, off), "again", "relaunches"));
+}
+
+#define LAUNCH_TASK(kernel) LAUNCH_IN(kernel, "1", "1", "4")
+#define FORK(body) KERNEL("fork", body LAUNCH_TASK("fork") LAUNCH_TASK("fork"))
+
+static void test_tasks(void) {
+    EXPECT(is_noted(after("executors", FORK("")), "fork", "task"));
+    EXPECT(!is_noted(after("executors", FORK("")), "fork", "twin"));
+    EXPECT(is_noted(after("executors", FORK(WAIT "bar.sync 0;")), "fork", "task"));
+    EXPECT(is_noted(after("executors", FORK(WAIT)), "fork", "twin"));
+    const char *others[] = {
+        FORK(STORE("%laneid")),
+        FORK(POLL),
+        FORK("bar.warp.sync 1;"),
+        KERNEL("wide", "") FORK(LAUNCH("wide")),
+        KERNEL("fork", LAUNCH_IN("fork", "1", "1", "0")),
+    };
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        EXPECT(!is_noted(after("executors", others[i]), "fork", "task"));
 }
 
 static void test_unknown_names(void) {
@@ -127,7 +148,8 @@ int main(void) {
     test_heavy_leaves_are_real();
     test_defer();
     test_barriers();
-    test_self_launch();
+    test_relaunch();
+    test_tasks();
     test_unknown_names();
     arena_destroy(arena);
 }

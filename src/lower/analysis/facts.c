@@ -252,8 +252,9 @@ static bool has_loops(const PtxFlow *flow) {
     return false;
 }
 
-// Whether a thread can come from a launch to a loop that launches nothing, with no wait between.
-static bool lingers(Program *program, const PtxFlow *flow) {
+// Finds the loops that launch nothing, and whether a thread can come to one from a launch with no
+// wait between.
+static void study_loops(Program *program, Kernel *kernel, const PtxFlow *flow) {
     size_t count = flow->blocks.count + 1;
     bool *is_reached = ARENA_ARRAY(program->arena, bool, count),
          *waits = ARENA_ARRAY(program->arena, bool, count),
@@ -267,16 +268,17 @@ static bool lingers(Program *program, const PtxFlow *flow) {
         cycle_launches[block->cycle] = true;
         VEC_PUSH(program->arena, &work, block);
     }
+    VEC_EACH (block, &flow->blocks)
+        kernel->has_quiet_loop |= (*block)->cycle && !cycle_launches[(*block)->cycle];
     while (work.count) {
         const PtxBlock *block = work.items[--work.count];
         if (waits[block->index]) continue;
-        if (block->cycle && !cycle_launches[block->cycle]) return true;
+        if (block->cycle && !cycle_launches[block->cycle]) kernel->traits |= BROOD_LINGERS;
         VEC_EACH (next, &block->successors) {
             if (!is_reached[(*next)->index]) VEC_PUSH(program->arena, &work, *next);
             is_reached[(*next)->index] = true;
         }
     }
-    return false;
 }
 
 static void study_kernel(Program *program, Kernel *kernel) {
@@ -296,7 +298,7 @@ static void study_kernel(Program *program, Kernel *kernel) {
         kernel->traits |= BROOD_POLLS;
 
     kernel->pressure = ptx_peak_pressure(ptx_liveness(flow));
-    if (lingers(program, flow)) kernel->traits |= BROOD_LINGERS;
+    study_loops(program, kernel, flow);
     if (!has_loops(flow) && !kernel->has_calls && study.instructions < BRIEF_INSTRUCTIONS)
         kernel->traits |= BROOD_BRIEF;
     if (!kernel->shared.count &&

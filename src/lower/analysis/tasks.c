@@ -19,15 +19,21 @@ static bool launches_tails_in_loop(const Program *program, const Kernel *kernel)
     return false;
 }
 
-// A task's children start only when it stops, so one that lingers would hold them up. Pausing would
-// not bound the records of its tails.
+static bool must_pause(const Kernel *kernel) {
+    return kernel->traits & BROOD_LAUNCHES_IN_LOOP || kernel->sites.count > BROOD_TASK_LAUNCHES;
+}
+
+// A task's children start only when it stops, so one that lingers would hold them up. A pause is a
+// wait for them, which costs a kernel that has none of its own if they are slow; and it would not
+// bound the records of tails.
 static bool suits_lane(const Program *program, const Kernel *kernel) {
     const uint32_t unsuited = BROOD_STREAMS | BROOD_POLLS | BROOD_REDUCTIONS | BROOD_COLLECTIVES |
                               BROOD_RECURSES | BROOD_LINGERS | BROOD_MEASURES_SHARED;
     uint32_t bytes = kernel->argument_bytes + kernel->flat.local_bytes + kernel->pressure * 4;
     return kernel->has_twin && !kernel->twin_obstacle && !(kernel->traits & unsuited) &&
            !kernel->shared.count && !kernel->reads_lane && bytes <= MOST_TASK_BYTES &&
-           !launches_tails_in_loop(program, kernel);
+           !launches_tails_in_loop(program, kernel) &&
+           (kernel->waits || !must_pause(kernel) || !(kernel->has_quiet_loop || kernel->has_calls));
 }
 
 static bool launches_only_tasks(const Kernel *kernel) {
@@ -72,8 +78,7 @@ void choose_tasks(const Program *program, Graph *graph) {
         const Kernel *kernel = *member;
         if (!kernel->is_task) continue;
 
-        graph->tasks_pause |=
-            kernel->traits & BROOD_LAUNCHES_IN_LOOP || kernel->sites.count > BROOD_TASK_LAUNCHES;
+        graph->tasks_pause |= must_pause(kernel);
         graph->warp_shared = BROOD_TASK_SLICE;
     }
 }

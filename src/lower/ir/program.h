@@ -48,6 +48,7 @@ typedef struct Kernel {
     bool asks_about_device, has_calls, has_deep_calls;
     bool exposes_shared; // it takes generic addresses of its shared memory
     bool uses_dynamic_shared;
+    bool has_quiet_loop;      // one that launches nothing
     bool reads_lane;          // it can tell its lane or its warp
     bool uses_shared_offsets; // its twin's shared addresses are offsets in the team's slice
     VEC(LaunchSite) sites;
@@ -82,7 +83,7 @@ typedef struct Graph {
     uint32_t traits, argument_bytes;
     uint32_t block_warps, block_shared, warp_shared, slice_alignment, registers;
     bool has_unknown_shared, has_deep_calls, twins_launch, has_dispatcher;
-    bool tasks_pause, may_overlap;
+    bool tasks_pause, may_overlap, has_pieces;
     uint32_t task_units;
     uint32_t local_bytes; // the most that any of its entries declares
     PtxFunction *worker, *dispatched_worker, *dispatcher, *finisher;

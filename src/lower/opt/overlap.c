@@ -20,5 +20,6 @@ void find_overlaps(Program *program) {
     VEC_EACH (kernel, &program->lowered) {
         (*kernel)->overlap = overlap_of(program, *kernel);
         (*kernel)->graph->may_overlap |= (*kernel)->overlap != BROOD_NEVER_OVERLAPS;
+        (*kernel)->graph->has_pieces |= (*kernel)->overlap == BROOD_OVERLAPS_IF_LONE;
     }
 }

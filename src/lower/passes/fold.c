@@ -27,6 +27,11 @@ static void simplify(Program *program, const Constants *constants, PtxInst *inst
         Number choice = number_of(constants, &inst->operands[3]);
         if (choice.is_known)
             become_move(program, inst, inst->types[0], inst->operands[choice.bits ? 1 : 2]);
+    } else if ((inst->op == PTX_OP_DIV || inst->op == PTX_OP_REM) && inst->types[0] == PTX_U32) {
+        // ptxas expands a division before it finds that the divisor is a constant.
+        Number divisor = number_of(constants, &inst->operands[2]);
+        if (divisor.is_known && (uint32_t)divisor.bits)
+            inst->operands[2] = integer((uint32_t)divisor.bits);
     }
 }
 

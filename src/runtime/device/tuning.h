@@ -40,7 +40,7 @@ enum {
     TASK_WIDTH = 4,           // warps that a team takes up; more teams would hold too many records
     MOST_TASK_SPARES = 4,     // records that each lane takes for its team at once
     FEW_TASKS = 4,            // for these, the worker's own spares will do
-    SLOW_TASK_CYCLES = 16000, // past this, tasks spread out rather than share a warp (queens)
+    SLOW_TASK_CYCLES = 16000, // past this, tasks spread out rather than share a warp
     TASKS_GIVEN_SINGLY = 4, // in the tree for each worker; then each has room to grow (quadrature)
     ROUNDS_BETWEEN_LOOKS = 4, // at the ring, where the worker has no fetcher to ask
 

@@ -8,8 +8,10 @@ __device__ unsigned total;
 
 template <int Scenario> __global__ void count() { atomicAdd(&total, 1); }
 
+
+
 template <int Children> __global__ void launch_several() {
-    for (int i = 0; i < Children; i++) count<100 + Children><<<1, 1, UNORDERED>>>();
+    for (int i = 0; i < Children; i++) count<100 + Children><<<1, 2, UNORDERED>>>();
 }
 
 template <int Threads> __global__ void launch_heir() { count<200 + Threads><<<1, Threads>>>(); }
@@ -51,7 +53,7 @@ template <bool Lingers> __global__ void launch_amid_loops() {
 }
 
 template <int Scenario> __global__ void launch_two() {
-    for (int i = 0; i < 2; i++) count<Scenario><<<1, 1, UNORDERED>>>();
+    for (int i = 0; i < 2; i++) count<Scenario><<<1, 2, UNORDERED>>>();
 }
 
 template <int Blocks> __global__ void launch_many_parents() {
@@ -99,11 +101,43 @@ template <bool MayReturn> __global__ void count_unless_returned() {
 }
 
 template <int Threads> __global__ void launch_from_first_thread() {
-    if (threadIdx.x == 0) count<1200 + Threads><<<1, 1>>>();
+    if (threadIdx.x == 0) count<1200 + Threads><<<1, 3>>>();
 }
 
 template <int X, int Y> __global__ void launch_nine_blocks() {
     count_after_barrier<true><<<dim3(X, Y), 32>>>();
+}
+
+template <int Threads> __global__ void launch_other() { count<1300><<<1, Threads>>>(); }
+
+template <int Warps> __global__ void launch_small() {
+    if (threadIdx.x == 0) count<1400 + Warps><<<1, 32 * Warps>>>();
+}
+
+template <int Threads, bool Dawdles> __global__ void fork(int depth) {
+    if (Dawdles && depth == 2) dawdle();
+    atomicAdd(&total, 1);
+    if (threadIdx.x != 0 || !depth) return;
+    for (int i = 0; i < 2; i++) fork<Threads, Dawdles><<<1, Threads, UNORDERED>>>(depth - 1);
+}
+
+template <int Threads, bool Dawdles, int Depth> __global__ void start_forks() {
+    fork<Threads, Dawdles><<<1, Threads>>>(Depth);
+}
+
+__global__ void launch_after_loop() {
+    for (int i = 0; i < threadIdx.x % 3; i++) atomicAdd(&total, i);
+    if (threadIdx.x == 0) count<1600><<<1, 1, UNORDERED>>>();
+}
+
+template <int Blocks> __global__ void launch_growing_grids() {
+    for (int i = 0; i < 3; i++) count<1800 + Blocks><<<i ? Blocks : 9, 32>>>();
+    launch_other<1><<<1, 1>>>();
+}
+
+template <int Launches> __global__ void launch_in_order() {
+#pragma unroll 1
+    for (int i = 0; i < Launches; i++) count<1700><<<1, 1>>>();
 }
 
 // The host's grid is not run by a team, so these scenarios start one level down.
@@ -123,6 +157,9 @@ __global__ void start_all_pass_the_barrier() { count_unless_returned<false><<<1,
 __global__ void start_one_returns_before() { count_unless_returned<true><<<1, 64>>>(); }
 __global__ void start_parent_of_one_thread() { launch_from_first_thread<1><<<1, 1>>>(); }
 __global__ void start_parent_of_two_threads() { launch_from_first_thread<2><<<1, 2>>>(); }
+
+__global__ void start_other_in_one_shape() { launch_other<1><<<1, 1>>>(); }
+__global__ void start_other_a_thread_wider() { launch_other<2><<<1, 1>>>(); }
 
 static void run(const char *name, void (*root)(), int blocks = 1, int threads = 1) {
     unsigned counted = 0;
@@ -171,4 +208,18 @@ int main() {
     run("parent of two threads", start_parent_of_two_threads);
     run("nine blocks along x", launch_nine_blocks<9, 1>);
     run("nine blocks along y", launch_nine_blocks<1, 9>);
+    run("other in one shape", start_other_in_one_shape);
+    run("other a thread wider", start_other_a_thread_wider);
+    run("child of one warp", launch_small<1>, 1, 32);
+    run("child of two warps", launch_small<2>, 1, 32);
+    run("forks of one thread", start_forks<1, false, 3>);
+    run("forks of two threads", start_forks<2, false, 3>);
+    run("slow forks", start_forks<1, true, 3>);
+    run("many forks", start_forks<1, false, 8>);
+    run("wide root", launch_after_loop, 64, 256);
+    run("root a block shorter", launch_after_loop, 63, 256);
+    run("long grid after a short one", launch_growing_grids<40>);
+    run("like grid after a short one", launch_growing_grids<30>);
+    run("eight in order", launch_in_order<8>);
+    run("seven in order", launch_in_order<7>);
 }

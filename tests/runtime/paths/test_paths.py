@@ -35,12 +35,21 @@ PAIRS = (
     ("plain_barrier", "all pass the barrier", "one returns before the barrier"),
     ("lone_thread", "parent of one thread", "parent of two threads"),
     ("one_block", "nine blocks along x", "nine blocks along y"),
+    ("relaunch", "other in one shape", "other a thread wider"),
+    ("held", "child of one warp", "child of two warps"),
+    ("task", "forks of one thread", "forks of two threads"),
+    ("slow_tasks", "slow forks", "forks of one thread"),
+    ("bundle", "many forks", "forks of one thread"),
+    ("overlap", "wide root", "root a block shorter"),
+    ("outgrown", "long grid after a short one", "like grid after a short one"),
+    ("piece", "eight in order", "seven in order"),
 )
 
 
 class Paths(unittest.TestCase):
     def run_scenarios(self):
         [case] = find_cases(["^launch/fast_paths$"])
+        case.flags.append("-arch=sm_90")  # from which on workers can overlap their root
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder) / "program"
             self.assertIsNone(case.build_for_cpu(PROGRAMS / "broodcc_noting", program, TIMEOUT))

@@ -18,6 +18,8 @@ typedef struct Ready {
 
 INLINE Links as_links(uint4 quad) { return Links{quad.x, quad.y, quad.z, quad.w}; }
 
+INLINE bool has_open_chains(void) { return GRAPH_HAS(BROOD_STREAMS) || FACT(BROOD_HAS_PIECES); }
+
 // Gives up one count on a record that others hold too. True for the last, who has then seen
 // everything that the others did.
 INLINE bool drop_count(Ref ref, uint32_t flags) {
@@ -47,12 +49,12 @@ INLINE Ready complete(Ref ref, Links links, uint32_t size, bool acquire) {
             record->links.tail_first = 0;
             return Ready{links.tail_first, ref, acquire};
         }
-        if (GRAPH_HAS(BROOD_STREAMS) && links.next == NEXT_OPEN) {
+        if (has_open_chains() && links.next == NEXT_OPEN) {
             fence_device(); // pairs with the fence in settle_successor()
             links.next = atomicExch(&record->links.next, NEXT_DONE);
             if (links.next != NEXT_OPEN) fence_acquire(); // pairs with append_to_stream()
         }
-        if (GRAPH_HAS(BROOD_STREAMS) && links.next == NEXT_OPEN) links.next = 0;
+        if (has_open_chains() && links.next == NEXT_OPEN) links.next = 0;
         else free_record(ref, size);
         if (links.next) return Ready{links.next, links.parent, acquire || size & IN_NAMED_STREAM};
         if (!links.parent) return NOTHING_READY;

@@ -89,16 +89,21 @@ INLINE void leave_persistent(Team *team) {
 
 // ---- The coordinator ----
 
-// Whether the grid at hand has something to follow it, on a device with little else to do.
-INLINE bool wants_persistent(const Team *team) {
-    if (!is_persistent_work(team->record.kernel, team->block_end) || !is_worth_sharing(team) ||
-        !(team->record.links.next | team->record.links.parent) || team->assignment ||
-        SETTING(workers) == 1)
-        return false;
+// Whether the grid at hand is worth members, and has something to follow it.
+INLINE bool could_persist(const Team *team) {
+    return is_persistent_work(team->record.kernel, team->block_end) && is_worth_sharing(team) &&
+           (team->record.links.next | team->record.links.parent) && !team->assignment &&
+           SETTING(workers) > 1;
+}
+
+INLINE bool has_little_else_to_do(void) {
     uint32_t unretired = load_relaxed_wide(&TREE->pushed) - load_relaxed_wide(&TREE->retired);
     return (int32_t)(unretired - VOLATILE(uint32_t, brood_worker.credit)) <=
            (int32_t)SETTING(workers) / 4;
 }
+
+// Whether the ring holds more than the invitations that nobody has answered.
+INLINE bool others_wait(const Team *team) { return ring_backlog() > (int32_t)team->unanswered; }
 
 // Leaves the invitations to be sent. False if the arena is full.
 INLINE bool found_persistent(Team *team) {
@@ -129,7 +134,10 @@ INLINE void close_enrolment(Team *team) {
         uint32_t now = load_relaxed(enrolled);
         if (now != seen) seen = now, looks = 0;
     }
+    uint32_t invited = team->member_count,
+             entries = min(invited, workers_to_invite(team->member_footprint));
     team->member_count = atomicOr(enrolled, ENROLMENT_CLOSED);
+    team->unanswered = ((invited - team->member_count) * entries + invited - 1) / invited;
     // Else one that is slow to join could be taken for one that has run a grid.
     await_arrivals(team);
 }
@@ -198,7 +206,7 @@ INLINE Ready coordinate(Team *team, Unfinished *grid) {
         if (!team->has_posted) fence_release(), post(team, ref);
         team->has_posted = false;
         // Members hold warps that other work may be waiting for.
-        team->runs_since_post = ring_backlog() > 0 ? COORDINATOR_PATIENCE : 0;
+        team->runs_since_post = others_wait(team) ? COORDINATOR_PATIENCE : 0;
     }
 #pragma unroll 1
     for (;;) {
@@ -258,8 +266,16 @@ INLINE Ref await_post(Team *team) {
 // Brief blocks take about as long as each other, so members need not share a counter for them.
 INLINE bool take_members_chunk(Team *team) {
     if (!(team_traits(team) & BROOD_BRIEF)) return take_further_chunk(team, team->member_count);
-    team->member_chunk += team->member_count;
-    return take_chunk(team, team->member_chunk);
+    uint32_t members = team->member_count, rank = team->member_rank, blocks = own_blocks(team);
+    uint32_t shift = chunk_log2(team, blocks),
+             first = (team->member_chunk += members) - rank << shift;
+    if (first >= blocks) return false;
+    // The last of them are shared evenly, or a few members too few would cost a whole further
+    // chunk.
+    uint32_t each = min((blocks - first - 1) / members + 1, 1u << shift);
+    team->block = first += rank * each;
+    team->block_end = min(first + each, blocks);
+    return first < blocks;
 }
 
 // A member's first thread calls.

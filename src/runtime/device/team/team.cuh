@@ -59,6 +59,7 @@ typedef struct __align__(16) Team {
     uint32_t member_chunk; // the last that a member took
     uint32_t excused;      // arrivals that members have been spared so far
     uint32_t idle_members; // that have no block of the grid at hand
+    uint32_t unanswered;   // a coordinator's invitations, as entries of the ring
     uint32_t turn_start;   // when that block got the team, in nanoseconds
 }
 Team;

@@ -37,11 +37,19 @@ INLINE Step open_for_persistent(Team *team) {
     const Record *copy = &team->record;
     if (team->persistent) {
         if (suits_members(team, copy->kernel, copy->size, team->block_end)) return STEP_COORDINATE;
+        // A chain that began with a short grid gets more members for a long one.
+        bool outgrows = could_persist(team) &&
+                        (copy->size & FOOTPRINT_MASK) == team->member_footprint &&
+                        team->runs_since_post < COORDINATOR_PATIENCE && !team->unanswered;
         if (team_traits(team) & BROOD_POLLS || is_worth_sharing(team))
             team->runs_since_post = COORDINATOR_PATIENCE;
+        if (!outgrows) return STEP_RUN;
+        NOTE_PATH(outgrown);
+        dismiss_persistent(team);
+    } else if (!could_persist(team) || !has_little_else_to_do()) {
         return STEP_RUN;
     }
-    if (!wants_persistent(team) || !found_persistent(team)) return STEP_RUN;
+    if (!found_persistent(team)) return STEP_RUN;
     team->assignment = opening_entry(team->grid, copy->size); // once the members are known
     return STEP_ENROL;
 }

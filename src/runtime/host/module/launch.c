@@ -1,6 +1,6 @@
 // Turns a host launch of a lowered kernel into two launches in its stream: the root or the seed,
 // and then the workers or the dispatcher, which end when the whole tree has.
-#include <stdlib.h>
+
 #include <string.h>
 
 #include "runtime/host/module/runtime.h"
@@ -127,10 +127,11 @@ static void share_gpu(Tree *tree) {
     settings->worker_warps = settings->demand_per_worker = warps;
 }
 
-// Workers that wait for their root fill the GPU, which a rival could use.
+// Workers that wait for their root fill the GPU, which a rival could use. In a graph, NVIDIA's
+// runtime is particular about the dispatcher's node; see launch_tree().
 static bool rest_starts_early(const Tree *tree) {
     return tree->context->manifest->architecture >= 90 && !tree->booking.is_contended &&
-           !(tree->settings.has_dispatcher && (getenv("NOPDL") || tree->booking.is_captured));
+           !(tree->settings.has_dispatcher && tree->booking.is_captured);
 }
 
 // A multiprocessor changes its amount of shared memory only when it is empty, so the root asks for
@@ -152,7 +153,7 @@ static cudaError_t overlap_root(Tree *tree) {
     if (state->has_carveout || tree->kernel->static_shared || config->dynamicSmemBytes)
         return cudaSuccess;
     state->has_carveout = true;
-    if (getenv("NOCARVE")) return cudaSuccess;
+
     struct cudaFuncAttributes has;
     const void *root = named(context->manifest, tree->first);
     TRY(cudaFuncGetAttributes(&has, root));
