@@ -53,10 +53,15 @@ INLINE Ref allocate_record(Caller caller, uint32_t units) {
     return ref;
 }
 
+OUTLINE void brood_discard(uint64_t map, Ref first, uint32_t units) {
+    fence_device(); // our stores must not land in the next owner's record
+    clear_bits(map, first, first + units);
+}
+
 // Frees a record that was written but never handed on.
 INLINE void discard_record(Ref ref, uint32_t size) {
-    fence_device(); // our stores must not land in the next owner's record
-    free_record(ref, size);
+    count_units(-size_units(size));
+    brood_discard(record_pool().map, ref, size_units(size));
 }
 
 INLINE Ref new_handle(Caller caller, uint32_t kind, Ref older) {
