@@ -46,6 +46,10 @@ HARMLESS = [
 FILLS_UNIT = r"\n(write_header|open_launch|new_\w*handle|pass_array|take_window|set_share_aside): "
 
 
+# A finisher has fenced after its stores, but nothing tells the next owner so.
+REUSERS = ("$worker", "$finisher")
+
+
 def describe(side):
     instruction, _, chain = side.partition(" at ")
     calls = [Place(file, int(line)) for file, line in re.findall(r"([^,\s][^,]*):(\d+)", chain)]
@@ -57,7 +61,7 @@ def is_reuse(memory, access, store, kernel):
     after the next owner's; the scheduler counts on the two trips to L2 that come between."""
     fills = re.search(FILLS_UNIT, access) or not re.search(r"\n\w+: ", access)
     are_stores = access.startswith("st.") and store.startswith("st.")
-    return fills and are_stores and "brood_arena" in memory and kernel.endswith("$worker")
+    return fills and are_stores and "brood_arena" in memory and kernel.endswith(REUSERS)
 
 
 def is_harmless(report):

@@ -5,7 +5,7 @@ constexpr int FAN = 3;
 
 __global__ void middle(int first, int naps) {
     for (int i = 0; i < FAN; i++)
-        put<<<1, 1, 0, cudaStreamFireAndForget>>>(first + i, naps + 4 * i);
+        put<<<1, 2, 0, cudaStreamFireAndForget>>>(first + i, naps + 4 * i);
 }
 
 __global__ void top(int round) {

@@ -19,7 +19,7 @@ INLINE Ref complete_for_task(Ref ref, uint32_t pending) {
     const Record *record = record_at(ref);
     Links links = {pending};
     uint32_t size = 0;
-    if (!(pending & SUSPENDED)) links = record->links, size = record->size;
+    if (!(pending & SUSPENDED)) links = as_links(load_relaxed_quad(record)), size = record->size;
     Ready ready = complete(ref, links, size, false);
     if (ready.ref && ready.parent != PARENT_KEPT) record_at(ready.ref)->links.parent = ready.parent;
     if (ready.acquire) fence_acquire(); // pairs with the fence in append_to_stream()
@@ -53,7 +53,7 @@ INLINE Ref end_task(Ref ref, Ref parent, bool is_last) {
 INLINE bool run_task(Ref ref, Links *links) {
     const Record *record = record_at(ref);
     uint2 launch = *(const uint2 *)&record->kernel;
-    *links = record->links;
+    *links = as_links(load_relaxed_quad(record)); // its stream may be growing
     SET(TASK_SITE, record->frame);
     SET(TAIL_LAST, GRAPH_HAS(BROOD_TAILS) ? record->tail_last : 0);
     if (!(touch_arguments(record) && launch.y & TASK)) {
