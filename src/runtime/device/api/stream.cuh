@@ -72,38 +72,28 @@ INLINE void start_chain(Caller caller, Ref head, uint32_t size) {
     else publish_chain(head, size);
 }
 
-// `records` is the global address of the pool's units.
-INLINE Links *links_in(uint64_t records, Ref ref) {
-    return (Links *)__cvta_global_to_generic(records + (size_t)ref * BROOD_RECORD_UNIT);
-}
-
-INLINE bool link_lanes(uint64_t records, Ref *last, Ref first, Ref end, bool across_blocks) {
+INLINE bool link_piece(Ref *last, Ref first, Ref end, bool across_blocks) {
     // The next thread to append overwrites a link of ours, so our stores must come first.
     if (across_blocks) fence_device();
     else fence_block();
     Ref previous = atomicExch(last, end);
-    if (previous) links_in(records, previous)->next = first;
+    if (previous) record_at(previous)->links.next = first;
     return !previous;
 }
 
-OUTLINE uint32_t brood_append(uint64_t records, Ref *last, Ref ref, uint32_t across_blocks) {
-    uint32_t peers = __match_any_sync(active_lanes(), (uint64_t)last);
-    uint32_t above = peers & ~(lanes_below() * 2 + 1);
-    Ref next = __shfl_sync(peers, ref, above ? lowest_bit(above) : lane_index());
-    if (above) links_in(records, ref)->next = next;
-    Ref end = __shfl_sync(peers, ref, 31 - __clz(peers));
-    __syncwarp(peers);
-    bool is_first = !(peers & lanes_below()) && link_lanes(records, last, ref, end, across_blocks);
-    __syncwarp(peers); // no lane may go on to its next launch, or to a wait, before that
-    return is_first;
-}
-
-// Adds to a chain that nobody runs yet. Lanes that call together go in at once. True for the
+// Adds to a chain that nobody runs yet. Lanes that call together go in as one piece. True for the
 // lane whose record is the chain's first.
 INLINE bool append_to_chain(Ref *last, Ref ref, bool across_blocks) {
-    uint64_t records = __cvta_generic_to_global(record_at(0));
-    if (__popc(__activemask()) == 1) return link_lanes(records, last, ref, ref, across_blocks);
-    return brood_append(records, last, ref, across_blocks);
+    uint32_t peers = active_lanes();
+    if (!(peers & (peers - 1))) return link_piece(last, ref, ref, across_blocks);
+    uint32_t above = peers & ~(lanes_below() * 2 + 1);
+    Ref next = __shfl_sync(peers, ref, above ? lowest_bit(above) : lane_index());
+    if (above) record_at(ref)->links.next = next;
+    Ref end = __shfl_sync(peers, ref, 31 - __clz(peers));
+    __syncwarp(peers);
+    bool is_first = !(peers & lanes_below()) && link_piece(last, ref, end, across_blocks);
+    __syncwarp(peers); // no lane may go on to its next launch, or to a wait, before that
+    return is_first;
 }
 
 // The same for a chain of the caller's block. A block of one thread races with nobody.

@@ -111,8 +111,9 @@ INLINE bool found_persistent(Team *team) {
     uint32_t workers = min(workers_to_invite(footprint), SETTING(workers) - 1);
     uint32_t shares =
         min(workers * (SETTING(worker_warps) / footprint_width(footprint)), MAX_SHARES - 1);
-    team->persistent = allocate_for_team(1);
+    team->persistent = take_spare_records(1);
     if (!team->persistent) return false;
+    count_units(1);
     write_header(team->persistent, 0, make_uint4(KERNEL_PERSISTENT, footprint | ONE_UNIT, 0, 0), 0,
                  0);
     team->invited = team->member_count = min(shares, (uint32_t)team->block_end);

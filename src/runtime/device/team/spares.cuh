@@ -9,18 +9,27 @@ INLINE void return_spare_records(uint64_t map, uint64_t spare) {
 }
 
 // Claims another word of the map for the worker, less the units that it returns. May return 0.
-INLINE Ref renew_spare_records(Pool pool, uint32_t units) {
+OUTLINE Ref brood_renew_spare_records(uint64_t map, uint64_t cursor, uint32_t capacity,
+                                      uint32_t units) {
+    Pool pool = {map, cursor, capacity};
     uint32_t word = pool_place(pool, atomicAdd(&cursor_of(pool)->place, 32) + 31) / 32;
-    uint32_t bits = ~atomicOr(map_word(pool.map, word * 32), ALL_LANES) & (word ? ALL_LANES : ~1u),
+    uint32_t bits = ~atomicOr(map_word(map, word * 32), ALL_LANES) & (word ? ALL_LANES : ~1u),
              starts = run_starts(bits, units);
     if (starts) bits ^= low_bits(units) << lowest_bit(starts);
-    return_spare_records(pool.map,
+    return_spare_records(map,
                          exchange_wide(&brood_worker.spare_records, (uint64_t)word << 32 | bits));
     return starts ? word * 32 + lowest_bit(starts) : 0;
 }
 
+// Idle workers keep their words, so in a small pool they take none. May return 0.
+INLINE Ref renew_spare_records(uint32_t units) {
+    Pool pool = record_pool();
+    if (pool.capacity / RECORDS_FOR_SPARES < SETTING(workers)) return 0;
+    return brood_renew_spare_records(pool.map, pool.cursor, pool.capacity, units);
+}
+
 // Takes units from the worker's word of the map. May return 0.
-OUTLINE Ref brood_take_spares(uint64_t map, uint64_t cursor, uint32_t capacity, uint32_t units) {
+INLINE Ref take_spare_records(uint32_t units) {
     uint64_t *shared = &brood_worker.spare_records, spare = VOLATILE(uint64_t, *shared);
     uint32_t starts;
 #pragma unroll 1
@@ -30,21 +39,12 @@ OUTLINE Ref brood_take_spares(uint64_t map, uint64_t cursor, uint32_t capacity, 
         if (seen == spare) return (uint32_t)(spare >> 32) * 32 + start;
         spare = seen;
     }
-    return renew_spare_records(Pool{map, cursor, capacity}, units);
-}
-
-// Idle workers keep their words, so in a small pool they take none.
-INLINE bool keeps_spare_records(void) {
-    return SETTING(records.capacity) / RECORDS_FOR_SPARES >= SETTING(workers);
+    return renew_spare_records(units);
 }
 
 INLINE Ref allocate_for_team(uint32_t units) {
-    Pool pool = record_pool();
-    bool is_few = __popc(__activemask()) * units <= MOST_SPARE_UNITS;
-    Ref ref = is_few & keeps_spare_records()
-                  ? brood_take_spares(pool.map, pool.cursor, pool.capacity, units)
-                  : 0;
-    if (!ref) ref = pool_allocate(pool, units);
+    Ref ref = __popc(__activemask()) * units <= MOST_SPARE_UNITS ? take_spare_records(units) : 0;
+    if (!ref) ref = pool_allocate(record_pool(), units);
     if (ref) count_units(units);
     return ref;
 }

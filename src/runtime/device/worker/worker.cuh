@@ -78,9 +78,8 @@ EXPORT void brood_work(void) {
     if (GRAPH_HAS(BROOD_TAILS) && own_warp() == SETTING(worker_warps) - 1)
         brood_worker.root_has_tails = SETTING(overlaps_root) || TREE->tail_last;
     // This takes two round trips, which the first launch would otherwise wait for.
-    if (FACT(BROOD_TWINS_LAUNCH) && own_warp() == caretaker() && lane_index() == 0 &&
-        keeps_spare_records())
-        renew_spare_records(record_pool(), 0);
+    if (FACT(BROOD_TWINS_LAUNCH) && own_warp() == caretaker() && lane_index() == 0)
+        renew_spare_records(0);
 #pragma unroll 1
     for (bool may_fetch = own_warp() == SETTING(worker_warps) - 1;; may_fetch = true) {
         uint32_t order = wait_for_order(own_warp(), may_fetch);
