@@ -107,6 +107,7 @@ typedef enum BroodFact {
     BROOD_OWN_TRAITS,
     BROOD_OWN_BLOCK,       // packed, if every launch has the same; else 0
     BROOD_OWN_FRAME_WORDS, // of local memory that a suspended thread keeps
+    BROOD_OWN_HANDS_OVER,  // another kernel may take over its record
     BROOD_OWN_HELD_OFFSET, // of the arguments of a launch that a root's thread holds, in its locals
     BROOD_GRAPH_TRAITS,    // of any kernel in the graph
     BROOD_GRAPH_ARGUMENT_BYTES,
@@ -157,6 +158,7 @@ typedef enum BroodSlot {
     BROOD_SLOT_TID_Z,
     BROOD_SLOT_CTAID_X,
     BROOD_SLOT_CTAID_END,
+    BROOD_SLOT_CTAID_YZ,   // packed like a grid's, for a twin that strides
     BROOD_SLOT_RELAUNCHED, // the index of the kernel, plus one
     BROOD_SLOT_GRID, // these three are a real grid's: its record, and the rest of its block's index
     BROOD_SLOT_CTAID_Y,

@@ -33,7 +33,7 @@ HARMLESS = [
     # These copy a running grid's counters and lists with its record, but act on the record's own.
     (r"^ld.*\n(open_deferred_share|copy_grid): ", ATOMIC),
     # Members take chunks of a posted grid while the coordinator, which runs none, copies it.
-    (r"^ld.*\nload_record: ", ATOMIC + r"(.*\n)+take_further_run: "),
+    (r"^ld.*\nload_record: ", ATOMIC + r"(.*\n)+take_further_run:  "),
     # Only a kernel that launches changes its count as it runs, and none such can follow.
     (r"^ld.*\ncan_follow: ", ATOMIC),
     # A worker takes part if the root used the ring. Once the tree is cleared, none does.

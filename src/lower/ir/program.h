@@ -63,12 +63,12 @@ typedef struct Kernel {
 
     bool is_child, has_twin;
     BroodOverlap overlap;
-    bool takes_over;       // it can run in its parent's record
-    bool is_task;          // its grids of one thread run one to a lane
-    bool shared_varies;    // some launch of it does not tell its shared memory
-    uint32_t most_threads; // in a block of any launch on the device
-    bool defers_launches;  // its twin launches into the tail stream instead of the implicit one
-    uint32_t block;        // the one shape that a worker runs it with, or 0
+    bool takes_over, hands_over; // it can run in its parent's record, or another kernel in its own
+    bool is_task;                // its grids of one thread run one to a lane
+    bool shared_varies;          // some launch of it does not tell its shared memory
+    uint32_t most_threads;       // in a block of any launch on the device
+    bool defers_launches; // its twin launches into the tail stream instead of the implicit one
+    uint32_t block;       // the one shape that a worker runs it with, or 0
     uint32_t frame_words, task_bytes;
     uint32_t held_offset;  // in the locals of its root
     struct Places *places; // in its twin, for the pass `suspension`

@@ -6,7 +6,8 @@
 
 static BroodOverlap overlap_of(Program *program, const Kernel *kernel) {
     uint32_t traits = kernel->traits;
-    if (traits & (BROOD_STREAMS | BROOD_BRIEF) || must_be_seeded(kernel))
+    if (traits & (BROOD_STREAMS | BROOD_BRIEF) || must_be_seeded(kernel) ||
+        kernel->graph->traits & BROOD_NEEDS_DISPATCHER)
         return BROOD_NEVER_OVERLAPS;
     if (traits & BROOD_IMPLICIT)
         return traits & BROOD_LAUNCHES_IN_LOOP ? BROOD_OVERLAPS_IF_LONE : BROOD_NEVER_OVERLAPS;

@@ -10,11 +10,13 @@ static bool has_short_arguments(const Kernel *kernel) {
     return kernel->argument_bytes <= BROOD_RELAUNCH_ARGUMENTS && kernel->argument_alignment <= 16;
 }
 
-static bool has_like_child(const Kernel *kernel) {
+static bool has_like_child(const Kernel *kernel, bool itself) {
     VEC_EACH (site, &kernel->sites) {
         if (site->block && kernel->block && site->block != kernel->block) continue;
         VEC_EACH (target, &site->targets)
-            if ((*target)->takes_over && (site->has_one_block || *target == kernel)) return true;
+            if (*target == kernel ? itself
+                                  : !itself && (*target)->takes_over && site->has_one_block)
+                return true;
     }
     return false;
 }
@@ -22,7 +24,8 @@ static bool has_like_child(const Kernel *kernel) {
 static bool may_relaunch(Program *program, const Kernel *kernel) {
     uint32_t streams = kernel->traits & (BROOD_IMPLICIT | BROOD_TAILS | BROOD_UNORDERED |
                                          BROOD_STREAMS | BROOD_RECURSES);
-    if ((streams != BROOD_IMPLICIT && streams != BROOD_TAILS) || !has_like_child(kernel))
+    if ((streams != BROOD_IMPLICIT && streams != BROOD_TAILS) ||
+        !(has_like_child(kernel, true) || has_like_child(kernel, false)))
         return false;
     Uses uses = find_uses(program->arena, kernel->flat.function);
     PTX_EACH (inst, kernel->flat.function)
@@ -42,6 +45,7 @@ void find_relaunches(Program *program) {
     VEC_EACH (kernel, &program->lowered)
         if ((*kernel)->takes_over && may_relaunch(program, *kernel)) {
             (*kernel)->traits |= BROOD_RELAUNCHES;
+            (*kernel)->hands_over = has_like_child(*kernel, false);
             (*kernel)->graph->traits |= BROOD_RELAUNCHES;
         }
 }

@@ -38,10 +38,10 @@ PAIRS = (
     ("relaunch", "other in one shape", "other a thread wider"),
     ("held", "child of one warp", "child of two warps"),
     ("task", "forks of one thread", "forks of two threads"),
-    ("slow_tasks", "slow forks", "forks of one thread"),
     ("bundle", "many forks", "forks of one thread"),
     ("overlap", "wide root", "root a block shorter"),
     ("outgrown", "long grid after a short one", "like grid after a short one"),
+    ("stride", "like grid after a short one", "one wide grid"),
     ("piece", "eight in order", "seven in order"),
 )
 
@@ -72,6 +72,8 @@ class Paths(unittest.TestCase):
             with self.subTest(path):
                 self.assertGreater(taken[takes][path], 0)
                 self.assertEqual(taken[misses][path], 0)
+        # The clock decides this one, so no scenario is sure to miss it.
+        self.assertGreater(taken["slow forks"]["slow_tasks"], 0)
 
 
 if __name__ == "__main__":

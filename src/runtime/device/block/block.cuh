@@ -15,8 +15,7 @@
 EXPORT void brood_twin_begin(void) {
     uint32_t slice = __cvta_generic_to_shared(brood_slices) + GET(TEAM) * SETTING(slice_bytes);
     SET(SLICE, SELF_HAS(BROOD_BRIEF | BROOD_LOOSE) ? slice : pinned(slice));
-    bool runs_on =
-        USES(COARSENING) && SELF_HAS(BROOD_BRIEF) && SELF_HAS(BROOD_LOOSE) && SELF_HAS(BROOD_WIDE);
+    bool runs_on = is_coarse(FACT(BROOD_OWN_TRAITS)) && SELF_HAS(BROOD_WIDE);
     SET(THREAD, runs_on ? pinned(team_thread()) + lane_index() : team_thread());
     if (!has_barrier_in_loop()) return;
     SET(BARRIER, pinned(GET(TEAM) / 2));
@@ -29,6 +28,7 @@ EXPORT uint32_t brood_block_begin(void) {
     set_thread_index(thread, block);
     SET(CTAID_X, own_team()->block_x);
     SET(CTAID_END, own_team()->block_end_x);
+    if (may_stride()) SET(CTAID_YZ, own_team()->block_y | own_team()->block_z << 16);
     SET(RELAUNCHED, false);
     if (SELF_HAS(BROOD_YIELDS)) own_team()->turn_start = nanoseconds();
     uint32_t site = thread < threads || threads % 32 == 0 ? BROOD_SITE_START : BROOD_SITE_END;
@@ -41,12 +41,27 @@ EXPORT uint32_t brood_block_begin(void) {
     return site;
 }
 
+INLINE bool stride_on(void) {
+    const Team *team = own_team();
+    uint32_t grid_x = VOLATILE(uint32_t, team->record.grid_x),
+             grid_yz = VOLATILE(uint32_t, team->record.grid_yz);
+    uint32_t stride = VOLATILE(uint32_t, team->stride_yz),
+             x = GET(CTAID_X) + VOLATILE(uint32_t, team->stride_x);
+    uint32_t y = GET(CTAID_YZ) % 0x10000 + stride % 0x10000,
+             z = (GET(CTAID_YZ) >> 16) + (stride >> 16);
+    if (x >= grid_x) x -= grid_x, y++;
+    if (y >= grid_yz % 0x10000) y -= grid_yz % 0x10000, z++;
+    SET(CTAID_X, x);
+    SET(CTAID_YZ, y | z << 16);
+    return z < grid_yz >> 16;
+}
+
 // A thread of a loose kernel calls when it returns. True if it has another block to run.
 EXPORT uint32_t brood_next_block(void) {
-    uint32_t x = GET(CTAID_X) + 1;
-    SET(CTAID_X, x);
-    if (x >= (SELF_HAS(BROOD_CRAMPED) ? team_word(&own_team()->block_end_x) : GET(CTAID_END)))
-        return false;
+    uint32_t end = SELF_HAS(BROOD_CRAMPED) ? team_word(&own_team()->block_end_x) : GET(CTAID_END);
+    if (may_stride() && !end) return stride_on();
+    SET(CTAID_X, GET(CTAID_X) + 1);
+    if (GET(CTAID_X) >= end) return false;
     NOTE_PATH(run);
     return true;
 }

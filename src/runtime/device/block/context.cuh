@@ -16,6 +16,11 @@ INLINE uint32_t own_shared_bytes(void) {
            own_team()->record.shared_bytes;
 }
 
+// Whether a member of a persistent grid may give this twin a run with a stride.
+INLINE bool may_stride(void) {
+    return has_persistent_grids() && SELF_HAS(BROOD_WIDE_LEAF) && is_coarse(FACT(BROOD_OWN_TRAITS));
+}
+
 INLINE void set_thread_index(uint32_t thread, uint32_t block) {
     uint32_t x = thread, y = 0, z = 0, size_x = block % 2048, size_y = block >> 11 & 2047;
     if (block_threads(block) != size_x) {
@@ -34,8 +39,12 @@ EXPORT uint32_t brood_twin_tid_x(void) { return GET(TID_X); }
 EXPORT uint32_t brood_twin_tid_y(void) { return GET(TID_Y); }
 EXPORT uint32_t brood_twin_tid_z(void) { return GET(TID_Z); }
 EXPORT uint32_t brood_twin_ctaid_x(void) { return GET(CTAID_X); }
-EXPORT uint32_t brood_twin_ctaid_y(void) { return team_word(&own_team()->block_y); }
-EXPORT uint32_t brood_twin_ctaid_z(void) { return team_word(&own_team()->block_z); }
+EXPORT uint32_t brood_twin_ctaid_y(void) {
+    return may_stride() ? GET(CTAID_YZ) % 0x10000 : team_word(&own_team()->block_y);
+}
+EXPORT uint32_t brood_twin_ctaid_z(void) {
+    return may_stride() ? GET(CTAID_YZ) >> 16 : team_word(&own_team()->block_z);
+}
 EXPORT uint32_t brood_twin_nctaid_x(void) { return own_team()->record.grid_x; }
 EXPORT uint32_t brood_twin_nctaid_y(void) { return own_team()->record.grid_yz % 0x10000; }
 EXPORT uint32_t brood_twin_nctaid_z(void) { return own_team()->record.grid_yz >> 16; }

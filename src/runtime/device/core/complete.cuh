@@ -77,11 +77,6 @@ INLINE void publish_ready(Ready ready) {
     push_ready(ready.ref, load_relaxed(&record->size));
 }
 
-// For the kernel that follows the host's grid, which on Hopper may have started before that ended.
-INLINE void await_root(void) {
-    if (FACT(BROOD_TARGET_SM) >= 90) asm volatile("griddepcontrol.wait;" ::: "memory");
-}
-
 // Nothing runs and nothing is ready, so the host's grid is complete but for its tails. Starts them,
 // or ends the tree and returns true.
 INLINE bool end_or_start_tails(void) {
@@ -110,7 +105,7 @@ INLINE void clear_tree(void) {
     if (lane != 0) return;
     CHECK(load_relaxed((uint32_t *)&tree->units_in_use) == 0);
     CHECK(load_relaxed_wide(&tree->retired) ==
-          load_relaxed_wide(&tree->pushed) + (SETTING(overlaps_root) && !SETTING(has_dispatcher)));
+          load_relaxed_wide(&tree->pushed) + SETTING(overlaps_root));
     tree->pushed = tree->tickets = tree->retired = 0;
     tree->record_cursor.place = tree->frame_cursor.place = SETTING(first_cursor);
     tree->record_cursor.is_exhausted = tree->frame_cursor.is_exhausted = false;

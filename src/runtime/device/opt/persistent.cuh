@@ -19,10 +19,6 @@ typedef struct PersistentGrid {
 #define ENROLMENT_CLOSED 0x80000000u
 #define POST_PARITY 0x80000000u
 
-INLINE bool has_persistent_grids(void) {
-    return USES(PERSISTENT) && GRAPH_HAS(BROOD_WIDE_LEAF) &&
-           GRAPH_HAS(BROOD_IMPLICIT | BROOD_TAILS | BROOD_STREAMS | BROOD_SUSPENDS);
-}
 INLINE PersistentGrid *persistent_of(const Team *team) {
     return (PersistentGrid *)record_at(team->persistent);
 }
@@ -63,7 +59,7 @@ INLINE bool keep_successor(Team *team, uint64_t words) {
 
 INLINE uint32_t count_idle_members(const Team *team) {
     uint64_t blocks = own_blocks(team);
-    return blocks < min(team->member_count, CHUNKED_BLOCKS) ? team->member_count - blocks : 0;
+    return blocks < team->member_count ? team->member_count - blocks : 0;
 }
 
 // Members that have no block of a grid need not arrive after it, if its successor suits them too.
@@ -263,33 +259,36 @@ INLINE Ref await_post(Team *team) {
     return (Ref)post;
 }
 
-// Brief blocks take about as long as each other, so members need not share a counter for them.
-INLINE bool take_members_chunk(Team *team) {
-    if (!(team_traits(team) & BROOD_BRIEF)) return take_further_chunk(team, team->member_count);
-    uint32_t members = team->member_count, rank = team->member_rank, blocks = own_blocks(team);
-    uint32_t shift = chunk_log2(team, blocks),
-             first = (team->member_chunk += members) - rank << shift;
-    if (first >= blocks) return false;
-    // The last of them are shared evenly, or a few members too few would cost a whole further
-    // chunk.
-    uint32_t each = min((blocks - first - 1) / members + 1, 1u << shift);
-    team->block = first += rank * each;
-    team->block_end = min(first + each, blocks);
-    return first < blocks;
-}
-
-// A member's first thread calls.
-INLINE bool take_further_run(Team *team) {
-    if (team->block >= team->block_end && !take_members_chunk(team)) return false;
+// A member's first thread calls these.
+INLINE bool take_block(Team *team, uint32_t block) {
+    if (block >= own_blocks(team)) return false;
+    team->block = block, team->block_end = block + 1;
     take_run(team);
     return true;
 }
 
+// Brief blocks take about as long as each other, so members need not share a counter for them.
+INLINE bool take_further_run(Team *team) {
+    if (!team->block_end_x) return false;
+    return take_block(team, team->member_count +
+                                (team_traits(team) & BROOD_BRIEF
+                                     ? (uint32_t)team->block - 1
+                                     : atomicAdd(&record_at(team->grid)->next_chunk, 1)));
+}
+
+// Loose threads stride through all the member's blocks in one run. The blocks that run at any time
+// then lie side by side, as the hardware's do, which memory rewards.
 INLINE bool take_first_run(Team *team) {
+    bool has_more = own_blocks(team) > team->member_count;
     team->idle_members = count_idle_members(team);
-    team->record.next_chunk = own_blocks(team) <= team->member_count ? NO_CHUNKS_LEFT : 0;
-    if (!take_chunk(team, team->member_chunk = team->member_rank)) return false;
-    take_run(team);
+    team->record.next_chunk = has_more ? 0 : NO_CHUNKS_LEFT;
+    if (!take_block(team, team->member_rank)) return false;
+    if (has_more && is_coarse(team_traits(team))) {
+        NOTE_PATH(stride);
+        uint3 stride = block_index(team, team->member_count);
+        team->stride_x = stride.x, team->stride_yz = stride.y | stride.z << 16;
+        team->block_end_x = 0;
+    }
     return true;
 }
 

@@ -16,7 +16,7 @@ INLINE Ref *last_launched(Team *team) {
 
 INLINE bool suits_team(const Team *team, uint32_t kernel, dim3 grid, dim3 block, uint32_t shared) {
     if (kernel == FACT(BROOD_OWN_INDEX)) return true;
-    return KERNEL_FACT(kernel, BROOD_KERNEL_TAKES_OVER) &&
+    return FACT(BROOD_OWN_HANDS_OVER) && KERNEL_FACT(kernel, BROOD_KERNEL_TAKES_OVER) &&
            (launch_footprint(kernel, grid, block, shared, false) & ~SLIGHT) ==
                (team->footprint | ONE_RUN);
 }
@@ -50,23 +50,28 @@ INLINE void splice_siblings(Team *team) {
     *last_launched(team) = links->tail_first = 0;
 }
 
+INLINE void take_over(Team *team, uint32_t kernel) {
+    NOTE_PATH(relaunch);
+    uint32_t bytes = KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_BYTES);
+#pragma unroll
+    for (uint32_t i = 0; i < BROOD_RELAUNCH_ARGUMENTS / 16; i++)
+        if (i * 16 < bytes) team->arguments[i] = relaunch_arguments()[i];
+    if (*last_launched(team)) splice_siblings(team);
+}
+
 // All the team's threads call when the block has ended. True if the same twin is to run again. For
 // another, lead() finds the team still relaunched.
 EXPORT uint32_t brood_relaunch(void) {
     Team *team = own_team();
     uint32_t kernel = GET(RELAUNCHED) - 1;
     bool again = kernel == FACT(BROOD_OWN_INDEX);
-    if (GET(RELAUNCHED)) {
-        NOTE_PATH(relaunch);
-#pragma unroll
-        for (uint32_t i = 0; i < BROOD_RELAUNCH_ARGUMENTS / 16; i++)
-            if (i * 16 < FACT(BROOD_GRAPH_ARGUMENT_BYTES))
-                team->arguments[i] = relaunch_arguments()[i];
-        if (*last_launched(team)) splice_siblings(team);
-        if (again) change_state(team, STATE(RELAUNCHED), TEAM_WHOLE_GRID);
-        else
-            team->record.kernel = kernel | KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) << 16,
-            team->owner = team->grid;
+    if (again) {
+        take_over(team, FACT(BROOD_OWN_INDEX));
+        change_state(team, STATE(RELAUNCHED), TEAM_WHOLE_GRID);
+    } else if (FACT(BROOD_OWN_HANDS_OVER) && GET(RELAUNCHED)) {
+        take_over(team, kernel);
+        team->record.kernel = kernel | KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) << 16;
+        team->owner = team->grid;
     }
     return team_count_here(again);
 }

@@ -44,7 +44,7 @@ INLINE Look take_look(const Dispatcher *self, bool is_ordered) {
     uint32_t pushed = load_relaxed_wide(&tree->pushed),
              real_pushed = load_relaxed(&tree->real_pushed);
     return Look{pushed - retired,
-                real_pushed + SETTING(overlaps_root) - real_retired,
+                real_pushed - real_retired,
                 pushed - self->dismissals,
                 real_pushed - self->real_taken,
                 (int32_t)(pushed - (uint32_t)load_relaxed_wide(&tree->tickets)),
@@ -156,16 +156,7 @@ INLINE void start_dispatcher(Dispatcher *self) {
     if (!self->real_taken) trace_root_end();
 }
 
-// A root that overlaps the dispatcher counts as a real grid, whose finisher is a second block here.
-INLINE void finish_root(void) {
-    await_root();
-    fence_device(); // pairs with the fence in take_look()
-    atomicAdd(&TREE->real_retired, 1);
-}
-
 EXPORT void brood_dispatch(void) {
-    if (blockIdx.x) return threadIdx.x ? (void)0 : finish_root();
-    if (!SETTING(overlaps_root)) await_root();
     Dispatcher *self = &brood_dispatcher;
     bool is_first = threadIdx.x == 0;
     Job job = {};

@@ -34,35 +34,40 @@ INLINE bool take_chunk(Team *team, uint32_t chunk) {
     return first < blocks;
 }
 
-// The chunks before `first` go to their shares without the counter.
-INLINE bool take_further_chunk(Team *team, uint32_t first) {
+INLINE bool take_further_chunk(Team *team) {
     return team->record.next_chunk != NO_CHUNKS_LEFT &&
-           take_chunk(team, first + atomicAdd(&record_at(team->grid)->next_chunk, 1));
+           take_chunk(team, atomicAdd(&record_at(team->grid)->next_chunk, 1));
 }
 
 INLINE bool has_more_blocks(Team *team) {
     if (!GRAPH_HAS(BROOD_WIDE) || (team->state != TEAM_SOLE_SHARE && team->state != TEAM_ONE_SHARE))
         return false;
     return team->block < team->block_end ||
-           (team->state == TEAM_ONE_SHARE && take_further_chunk(team, 0));
+           (team->state == TEAM_ONE_SHARE && take_further_chunk(team));
 }
 
-// Takes the next blocks of the chunk: one, or as many of a row as loose threads can run through.
-INLINE void take_run(Team *team) {
-    uint64_t block = GRAPH_HAS(BROOD_WIDE) ? team->block : 0;
-    uint32_t x = (uint32_t)block, y = 0, z = 0, grid_x = team->record.grid_x, count = 1;
+INLINE uint3 block_index(const Team *team, uint64_t block) {
+    uint32_t x = (uint32_t)block, y = 0, z = 0, grid_x = team->record.grid_x;
     if (block >= grid_x && GRAPH_HAS(BROOD_WIDE)) {
         uint32_t row = block / grid_x, grid_y = team->record.grid_yz % 0x10000;
         x -= row * grid_x;
         y = row;
         if (row >= grid_y) z = row / grid_y, y -= z * grid_y;
     }
-    if (USES(COARSENING) &&
-        (team_traits(team) & (BROOD_LOOSE | BROOD_BRIEF)) == (BROOD_LOOSE | BROOD_BRIEF))
+    return make_uint3(x, y, z);
+}
+
+// Takes the next blocks of the chunk: one, or as many of a row as loose threads can run through.
+INLINE void take_run(Team *team) {
+    uint64_t block = GRAPH_HAS(BROOD_WIDE) ? team->block : 0;
+    uint3 at = block_index(team, block);
+    uint32_t count = 1;
+    if (is_coarse(team_traits(team)))
         count = min((uint32_t)min(team->block_end - block, (uint64_t)1 << LONGEST_RUN_LOG2),
-                    grid_x - x);
+                    team->record.grid_x - at.x);
     team->block = block + count;
-    team->block_x = x, team->block_y = y, team->block_z = z, team->block_end_x = x + count;
+    team->block_x = at.x, team->block_y = at.y, team->block_z = at.z,
+    team->block_end_x = at.x + count;
 }
 
 INLINE bool is_worth_sharing(const Team *team) {

@@ -55,12 +55,13 @@ typedef struct __align__(16) Team {
     Entry local_queue[LOCAL_QUEUE_SIZE + 1]; // the last place is for the implicit stream
     uint32_t runs_since_post, has_posted;    // a coordinator's
     Ref batch_first, batch_last;
-    Ref polled_stream;     // the implicit stream of a block that yields
-    uint32_t member_chunk; // the last that a member took
-    uint32_t excused;      // arrivals that members have been spared so far
-    uint32_t idle_members; // that have no block of the grid at hand
-    uint32_t unanswered;   // a coordinator's invitations, as entries of the ring
-    uint32_t turn_start;   // when that block got the team, in nanoseconds
+    Ref polled_stream; // the implicit stream of a block that yields
+
+    uint32_t excused;             // arrivals that members have been spared so far
+    uint32_t idle_members;        // that have no block of the grid at hand
+    uint32_t unanswered;          // a coordinator's invitations, as entries of the ring
+    uint32_t stride_x, stride_yz; // from each block of a member's run to the next, if its end is 0
+    uint32_t turn_start;          // when that block got the team, in nanoseconds
 }
 Team;
 
@@ -128,6 +129,16 @@ INLINE uint32_t own_block(void) {
 }
 
 INLINE uint32_t team_thread(void) { return hardware_thread() - GET(TEAM) * 32; }
+
+INLINE bool has_persistent_grids(void) {
+    return USES(PERSISTENT) && GRAPH_HAS(BROOD_WIDE_LEAF) &&
+           GRAPH_HAS(BROOD_IMPLICIT | BROOD_TAILS | BROOD_STREAMS | BROOD_SUSPENDS);
+}
+
+// Whether the threads of a kernel with these traits go through several blocks without meeting.
+INLINE bool is_coarse(uint32_t traits) {
+    return USES(COARSENING) && (~traits & (BROOD_LOOSE | BROOD_BRIEF)) == 0;
+}
 
 INLINE bool has_barrier_in_loop(void) { return SELF_HAS(BROOD_BARRIERS) && !SELF_HAS(BROOD_BRIEF); }
 

@@ -101,7 +101,7 @@ INLINE Step open_record(Team *team, Ref ref, uint32_t share) {
     }
     if (GRAPH_HAS(BROOD_WIDE) && share) {
         team->footprint = footprint;
-        bool has_chunk = team_traits(team) & BROOD_POLLS ? take_further_chunk(team, 0)
+        bool has_chunk = team_traits(team) & BROOD_POLLS ? take_further_chunk(team)
                                                          : take_chunk(team, share - 1);
         // The others may have taken them all.
         change_state(team, STATE(UNASSIGNED), has_chunk ? TEAM_ONE_SHARE : TEAM_SPENT);

@@ -127,11 +127,11 @@ static void share_gpu(Tree *tree) {
     settings->worker_warps = settings->demand_per_worker = warps;
 }
 
-// Workers that wait for their root fill the GPU, which a rival could use. In a graph, NVIDIA's
-// runtime is particular about the dispatcher's node; see launch_tree().
-static bool rest_starts_early(const Tree *tree) {
+// Workers that wait for their root fill the GPU, which a rival could use. The dispatcher never
+// starts early: a kernel that calls NVIDIA's runtime (CUDA 13.0) can then hang.
+static bool workers_start_early(const Tree *tree) {
     return tree->context->manifest->architecture >= 90 && !tree->booking.is_contended &&
-           !(tree->settings.has_dispatcher && tree->booking.is_captured);
+           !tree->settings.has_dispatcher;
 }
 
 // A multiprocessor changes its amount of shared memory only when it is empty, so the root asks for
@@ -142,11 +142,11 @@ static cudaError_t overlap_root(Tree *tree) {
     dim3 grid = config->gridDim, block = config->blockDim;
     double threads = (double)grid.x * grid.y * grid.z * block.x * block.y * block.z;
     int percent = context->graphs[tree->kernel->graph].shared_percent;
-    if (!rest_starts_early(tree) || tree->first == tree->kernel->seed) return cudaSuccess;
+    if (!workers_start_early(tree) || tree->first == tree->kernel->seed) return cudaSuccess;
     if (tree->kernel->overlap == BROOD_OVERLAPS_IF_LONE)
         tree->settings.overlaps_root = threads == 1;
-    if (tree->kernel->overlap != BROOD_OVERLAPS_IF_WIDE || tree->settings.has_dispatcher ||
-        threads < LEAST_OVERLAPPED_THREADS || percent > MOST_OVERLAPPED_PERCENT)
+    if (tree->kernel->overlap != BROOD_OVERLAPS_IF_WIDE || threads < LEAST_OVERLAPPED_THREADS ||
+        percent > MOST_OVERLAPPED_PERCENT)
         return cudaSuccess;
     tree->settings.overlaps_root = true;
     KernelState *state = &context->kernels[tree->index];
@@ -247,10 +247,8 @@ static cudaError_t launch_rest(Tree *tree) {
         config.gridDim.x = settings->workers;
         config.blockDim.x = settings->worker_warps * 32;
         config.dynamicSmemBytes = (size_t)settings->slice_bytes * settings->worker_warps;
-    } else if (settings->overlaps_root) {
-        config.gridDim.x = 2; // see finish_root()
     }
-    if (rest_starts_early(tree))
+    if (workers_start_early(tree))
         attributes[config.numAttrs++] =
             (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                                   .val.programmaticStreamSerializationAllowed = 1};
