@@ -21,6 +21,7 @@ INLINE void retire_root(void) {
     uint64_t place = add_wide(&tree->pushed, 1);
     fence_device(); // pairs with the fence in end_or_start_tails()
     add_wide(&tree->retired, 1);
+    fence_device(); // whoever retires the entry must find the root retired
     ring_write(place, ENTRY_EMPTY);
 }
 
