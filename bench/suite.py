@@ -25,7 +25,7 @@ IRREGULAR = ("queens", "quadrature", "triangles", "phases")
 THRESHOLDS = (32, 64, 128, 256, 512, 1024, 2048, 4096)
 LAUNCH_COUNTS = (100_000, 300_000, 1_000_000, 3_000_000, 10_000_000)
 NVIDIA_PENDING_CAP = 599_186
-FIBONACCI_32_TASKS = 7_049_155
+TASKS_AT_32 = 7_049_155  # of fibonacci_wait.cu
 ROUND_TRIPS = 1000  # in one timed run of round_trip.cu
 
 # The groups of rows, with the headings of their tables.
@@ -80,7 +80,7 @@ ROWS = (
     *(Row("irregular", name, name) for name in IRREGULAR),
     Row("tasks", "fibonacci_wait", "fibonacci_wait"),
     Row("tasks", "expression_wait", "expression_wait"),
-    Row("scale", "fibonacci_wait@32", "fibonacci_wait", 32, 1000 / FIBONACCI_32_TASKS, False, False),
+    Row("scale", "fibonacci_wait@32", "fibonacci_wait", 32, 1000 / TASKS_AT_32, False, False),
     Row("latency", "no_child", "round_trip", 0, 1 / ROUND_TRIPS),
     Row("latency", "one_child", "round_trip", 1, 1 / ROUND_TRIPS),
     *(
