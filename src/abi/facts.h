@@ -148,9 +148,10 @@ typedef enum BroodSlot {
     // These are set anew whenever a block starts or resumes.
     BROOD_SLOT_TEAM = BROOD_THREAD_SLOTS, // its first warp
     BROOD_SLOT_TEAM_WARPS,
-    BROOD_SLOT_TEAM_PLACE, // these four follow from the two above; see pinned()
+    BROOD_SLOT_TEAM_PLACE, // these five follow from the two above; see pinned()
     BROOD_SLOT_BARRIER,
     BROOD_SLOT_TEAM_THREADS,
+    BROOD_SLOT_BARRIER_LANES,
     BROOD_SLOT_SLICE,
     BROOD_SLOT_THREAD, // in the team
     BROOD_SLOT_TID_X,

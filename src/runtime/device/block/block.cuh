@@ -19,7 +19,9 @@ EXPORT void brood_twin_begin(void) {
     SET(THREAD, runs_on ? pinned(team_thread()) + lane_index() : team_thread());
     if (!has_barrier_in_loop()) return;
     SET(BARRIER, pinned(GET(TEAM) / 2));
-    if (!FACT(BROOD_OWN_BLOCK)) SET(TEAM_THREADS, pinned(GET(TEAM_WARPS) * 32));
+    if (FACT(BROOD_OWN_BLOCK)) return;
+    SET(TEAM_THREADS, pinned(GET(TEAM_WARPS) * 32));
+    SET(BARRIER_LANES, pinned(GET(TEAM_WARPS) > 1 ? ALL_LANES : 0));
 }
 
 // All the team's threads call. Returns the thread's site.

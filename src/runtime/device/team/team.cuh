@@ -168,10 +168,17 @@ INLINE uint32_t count_in_warp(bool vote) {
     return count;
 }
 
+// The lanes that must be together to use the hardware's barrier at once; none in a team of one
+// warp.
+INLINE uint32_t barrier_lanes(void) {
+    if (has_barrier_in_loop() && !FACT(BROOD_OWN_BLOCK)) return GET(BARRIER_LANES);
+    return team_threads() > 32 ? ALL_LANES : 0;
+}
+
 // A barrier that counts votes. All the team's threads call, from wherever they are.
 INLINE uint32_t team_count(bool vote) {
     uint32_t threads = team_threads();
-    if (__builtin_expect((threads > 32) & (__activemask() == ALL_LANES), true))
+    if (__builtin_expect(__activemask() == barrier_lanes(), true))
         return count_votes(team_barrier_id(), threads, vote);
     return threads > 32 ? brood_count_apart(team_barrier_id(), threads, vote) : count_in_warp(vote);
 }

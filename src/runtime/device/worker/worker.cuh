@@ -46,7 +46,6 @@ INLINE void set_up_worker(void) {
         brood_worker.inbox[INBOX_SIZE - 1] = 0;
         brood_worker.idle = low_bits(SETTING(worker_warps));
     }
-    __syncthreads();
 }
 
 // The warp that sees to the worker's spare records. It is not the first to fetch or to join a team.
@@ -71,14 +70,16 @@ INLINE void end_worker(void) {
 }
 
 EXPORT void brood_work(void) {
-    if (!SETTING(has_dispatcher) && !SETTING(overlaps_root)) {
-        await_root();
+    bool follows_root = !SETTING(has_dispatcher) && !SETTING(overlaps_root);
+    if (follows_root) await_root();
+    set_up_worker(); // by the first warp, while the others bring the tree's counters into the cache
+    if (follows_root) {
         if ((hardware_thread() | blockIdx.x) == 0) trace_root_end();
         // Plain loads, since all warps' would queue at one line of the L2 cache.
         // A late lane may find the tree cleared, and its warp must then leave as one.
         if (__any_sync(ALL_LANES, !TREE->pushed | (blockIdx.x >= workers_of_use()))) return;
     }
-    set_up_worker();
+    __syncthreads();
     if (SETTING(has_dispatcher) && hardware_thread() == 0) atomicAdd(&TREE->workers_arrived, 1);
     // The first fetcher's lock passes this on.
     if (GRAPH_HAS(BROOD_TAILS) && own_warp() == SETTING(worker_warps) - 1)
