@@ -15,6 +15,9 @@ bool all_threads_pass(Program *program, const Kernel *kernel, uint32_t effects);
 // overlap.c
 void find_overlaps(Program *program);
 
+// persistent.c
+void find_persistent_grids(Program *program);
+
 // relaunch.c
 void find_relaunches(Program *program);
 void add_relaunches(Program *program, Body *body);

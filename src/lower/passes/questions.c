@@ -55,6 +55,7 @@ static uint32_t fact(const Program *program, const Graph *graph, const Kernel *k
     case BROOD_GRAPH_SLICE_ALIGNMENT: return graph->slice_alignment;
     case BROOD_KERNEL_COUNT: return (uint32_t)program->lowered.count;
     case BROOD_TWINS_LAUNCH: return graph->twins_launch;
+    case BROOD_HAS_PERSISTENT_GRIDS: return graph->has_persistent_grids;
     case BROOD_HAS_PIECES: return graph->has_pieces;
     case BROOD_TASK_UNITS: return graph->task_units;
 
