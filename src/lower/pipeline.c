@@ -21,7 +21,7 @@ static const struct {
     {"barriers", find_plain_barriers},
     {"relaunch", find_relaunches},
     {"overlap", find_overlaps},
-    {"persistent", find_persistent_grids},
+    {"drivers", find_drivers},
     {"tasks", build_tasks},
     {"twins", start_twins},
     {"suspension", add_suspensions},

@@ -131,12 +131,12 @@ static void test_tasks(void) {
         EXPECT(!is_noted(after("executors", others[i]), "fork", "task"));
 }
 
-static void test_persistent_grids(void) {
+static void test_drivers(void) {
 #define DRIVER(stream)                                                                             \
     KERNEL("wide", "")                                                                             \
     KERNEL("driver", LAUNCH_IN("wide", "40", "64", "0") LAUNCH_IN("driver", "1", "32", stream))
-    EXPECT(is_noted(after("persistent", DRIVER("3")), "driver", "persistent"));
-    EXPECT(!is_noted(after("persistent", DRIVER("4")), "driver", "persistent"));
+    EXPECT(is_noted(after("drivers", DRIVER("3")), "driver", "driven"));
+    EXPECT(!is_noted(after("drivers", DRIVER("4")), "driver", "driven"));
 }
 
 static void test_unknown_names(void) {
@@ -158,7 +158,7 @@ int main(void) {
     test_barriers();
     test_relaunch();
     test_tasks();
-    test_persistent_grids();
+    test_drivers();
     test_unknown_names();
     arena_destroy(arena);
 }

@@ -83,7 +83,8 @@ typedef struct Graph {
     uint32_t traits, argument_bytes;
     uint32_t block_warps, block_shared, warp_shared, slice_alignment, registers;
     bool has_unknown_shared, has_deep_calls, twins_launch, has_dispatcher;
-    bool tasks_pause, may_overlap, has_pieces, has_persistent_grids;
+    bool tasks_pause, may_overlap, has_pieces;
+    bool has_driver; // a kernel that may queue wide grids with little beside them
     uint32_t task_units;
     uint32_t local_bytes; // the most that any of its entries declares
     PtxFunction *worker, *dispatched_worker, *dispatcher, *finisher;

@@ -16,7 +16,7 @@ bool all_threads_pass(Program *program, const Kernel *kernel, uint32_t effects);
 void find_overlaps(Program *program);
 
 // persistent.c
-void find_persistent_grids(Program *program);
+void find_drivers(Program *program);
 
 // relaunch.c
 void find_relaunches(Program *program);

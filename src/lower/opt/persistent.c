@@ -4,11 +4,10 @@
 #include "lower/opt/opt.h"
 
 // A recursion that forks has many chains side by side.
-static bool forks(Program *program, const Kernel *kernel) {
+static bool forks(const Kernel *kernel) {
     VEC_EACH (site, &kernel->sites)
         VEC_EACH (target, &site->targets)
-            if (*target == kernel && (kernel->traits & BROOD_UNORDERED || !site->has_one_block))
-                return !launches_from_one_block(program, kernel);
+            if (*target == kernel) return kernel->traits & BROOD_UNORDERED;
     return false;
 }
 
@@ -19,13 +18,7 @@ static bool launches_wide_leaf(const Kernel *kernel) {
     return false;
 }
 
-void find_persistent_grids(Program *program) {
-    const uint32_t ordering = BROOD_IMPLICIT | BROOD_TAILS | BROOD_STREAMS | BROOD_SUSPENDS;
-    if (!is_enabled(program, BROOD_OPT_PERSISTENT)) return;
-    VEC_EACH (member, &program->lowered) {
-        const Kernel *kernel = *member;
-        if (kernel->graph->traits & ordering && launches_wide_leaf(kernel) &&
-            !forks(program, kernel))
-            kernel->graph->has_persistent_grids = true;
-    }
+void find_drivers(Program *program) {
+    VEC_EACH (kernel, &program->lowered)
+        (*kernel)->graph->has_driver |= launches_wide_leaf(*kernel) && !forks(*kernel);
 }

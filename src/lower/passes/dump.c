@@ -33,7 +33,7 @@ static void describe_kernel(const Kernel *kernel, Text *out) {
     text_format(out, "// %s: pressure %u", kernel->function->name, kernel->pressure);
     if (kernel->graph && kernel->graph->is_lowered)
         text_format(out, ", graph of %s", kernel->graph->kernels.items[0]->function->name);
-    if (kernel->graph && kernel->graph->has_persistent_grids) text_append(out, ", persistent");
+    if (kernel->graph && kernel->graph->has_driver) text_append(out, ", driven");
     for (size_t i = 0; i < COUNT_OF(TRAITS); i++)
         if (kernel->traits & TRAITS[i].trait) text_format(out, ", %s", TRAITS[i].name);
     text_format(out, "%s%s%s\n", kernel->defers_launches ? ", defers" : "",

@@ -55,7 +55,6 @@ static uint32_t fact(const Program *program, const Graph *graph, const Kernel *k
     case BROOD_GRAPH_SLICE_ALIGNMENT: return graph->slice_alignment;
     case BROOD_KERNEL_COUNT: return (uint32_t)program->lowered.count;
     case BROOD_TWINS_LAUNCH: return graph->twins_launch;
-    case BROOD_HAS_PERSISTENT_GRIDS: return graph->has_persistent_grids;
     case BROOD_HAS_PIECES: return graph->has_pieces;
     case BROOD_TASK_UNITS: return graph->task_units;
 
@@ -64,7 +63,8 @@ static uint32_t fact(const Program *program, const Graph *graph, const Kernel *k
     case BROOD_PTX_VERSION: return program->module->version;
     case BROOD_IS_TRACED: return program->options->traces;
     case BROOD_IS_CHECKED: return program->options->checks;
-    case BROOD_DISABLED: return program->disabled;
+    case BROOD_DISABLED:
+        return program->disabled | (uint32_t)!graph->has_driver << BROOD_OPT_PERSISTENT;
     }
     internal_error(__FILE__, __LINE__, "a known fact");
 }

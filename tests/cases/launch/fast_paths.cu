@@ -1,5 +1,6 @@
-// Each of the scheduler's fast paths, then a launch that just misses its condition. tests/runtime/paths
-// checks which were taken. Templates give each scenario a launch graph of its own.
+// Each of the scheduler's fast paths, then a launch that just misses its condition.
+// tests/runtime/paths checks which were taken. Templates give each scenario a launch graph of its
+// own.
 #include <cstdio>
 
 #define UNORDERED 0, cudaStreamFireAndForget
@@ -7,8 +8,6 @@
 __device__ unsigned total;
 
 template <int Scenario> __global__ void count() { atomicAdd(&total, 1); }
-
-
 
 template <int Children> __global__ void launch_several() {
     for (int i = 0; i < Children; i++) count<100 + Children><<<1, 2, UNORDERED>>>();
@@ -35,6 +34,16 @@ template <int Threads> __global__ void launch_wide_then_narrow() {
     count<900><<<16, 64>>>();
     launch_wide_grid<64><<<1, 1>>>();
     launch_wide_grid<Threads><<<1, 1>>>();
+}
+
+template <int Threads> __global__ void launch_unordered_grid() {
+    count<901><<<16, Threads, UNORDERED>>>();
+}
+
+template <int Threads> __global__ void launch_wide_then_unordered() {
+    count<901><<<16, 64>>>();
+    launch_unordered_grid<64><<<1, 1>>>();
+    launch_unordered_grid<Threads><<<1, 1>>>();
 }
 
 template <int Blocks> __global__ void launch_blocks_with_a_barrier() {
@@ -80,7 +89,8 @@ template <int Growth> __global__ void launch_self(int depth) {
     if (depth && threadIdx.x == 0) launch_self<Growth><<<1, blockDim.x + Growth>>>(depth - 1);
 }
 
-// The first grid founds a gang that is sure to have a member for each block of the others.
+// The first grid founds a persistent grid that is sure to have a member for each block of the
+// others.
 template <int Blocks> __global__ void launch_three_grids() {
     for (int i = 0; i < 3; i++) count<1500 + Blocks><<<i == 1 ? Blocks : 16, 64>>>();
 }
@@ -180,8 +190,10 @@ int main() {
     run("blocks with a barrier", start_blocks_with_a_barrier);
     run("two wide grids", launch_wide_grids<2>);
     run("one wide grid", launch_wide_grids<1>);
-    run("next grid fits the gang", launch_wide_then_narrow<64>);
+    run("next grid fits the members", launch_wide_then_narrow<64>);
     run("next grid is a warp wider", launch_wide_then_narrow<96>);
+    run("unordered grid fits the members", launch_wide_then_unordered<64>);
+    run("unordered grid is a warp wider", launch_wide_then_unordered<96>);
     run("many blocks a team", launch_blocks_with_a_barrier<1500>);
     run("one block a team", launch_blocks_with_a_barrier<2>);
     run("loop after the launch", start_loop_after_the_launch);

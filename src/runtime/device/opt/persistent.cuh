@@ -145,18 +145,26 @@ INLINE void post(Team *team, Ref grid) {
                        (uint64_t)(team->post_parity | team->member_count) << 32 | grid);
 }
 
-// When a whole grid has ended, posts the head of its implicit stream if that suits the persistent
-// grid. The members then need not wait while the coordinator gets round to it. The leader's whole
-// warp calls.
-INLINE void post_early(Team *team) {
-    if (!GRAPH_HAS(BROOD_IMPLICIT) || !team->implicit_last) return;
-    uint64_t words = load_record(team->implicit_first, false);
+INLINE void post_if_suited(Team *team, const Ref *child) {
+    uint64_t words = load_record(*child, false);
     fence_release();
     if (!loaded_suits_members(team, words) || lane_index() != 0) return;
     NOTE_PATH(early_post);
-    post(team, team->implicit_first);
+    post(team, *child);
     team->has_posted = true;
     team->runs_since_post = 0;
+}
+
+// When a whole grid has ended, posts the child that let_go() will leave its team with. The members
+// then need not wait while the coordinator gets round to it. The leader's whole warp calls.
+INLINE void post_early(Team *team) {
+    if (!USES(CONTINUATION)) return;
+    bool has_other_streams = FACT(BROOD_TWINS_LAUNCH) && GRAPH_HAS(BROOD_UNORDERED | BROOD_STREAMS);
+    if (GRAPH_HAS(BROOD_IMPLICIT) && team->implicit_last)
+        post_if_suited(team, &team->implicit_first);
+    else if (has_other_streams && team->queued)
+        post_if_suited(team,
+                       (const Ref *)&team->local_queue[min(team->queued, LOCAL_QUEUE_SIZE) - 1]);
 }
 
 INLINE void dismiss_persistent(Team *team) {

@@ -130,7 +130,10 @@ INLINE uint32_t own_block(void) {
 
 INLINE uint32_t team_thread(void) { return hardware_thread() - GET(TEAM) * 32; }
 
-INLINE bool has_persistent_grids(void) { return FACT(BROOD_HAS_PERSISTENT_GRIDS); }
+INLINE bool has_persistent_grids(void) {
+    return USES(PERSISTENT) && GRAPH_HAS(BROOD_WIDE_LEAF) &&
+           GRAPH_HAS(BROOD_IMPLICIT | BROOD_TAILS | BROOD_STREAMS | BROOD_SUSPENDS);
+}
 
 // Whether the threads of a kernel with these traits go through several blocks without meeting.
 INLINE bool is_coarse(uint32_t traits) {
