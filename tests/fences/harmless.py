@@ -46,8 +46,8 @@ HARMLESS = [
 FILLS_UNIT = r"\n(write_header|open_launch|new_\w*handle|pass_array|take_window|set_share_aside): "
 
 
-# A finisher has fenced after its stores, but nothing tells the next owner so.
-REUSERS = ("$worker", "$finisher")
+# The last two have fenced or launched after their stores, but nothing tells the next owner so.
+REUSERS = ("$worker", "$finisher", "$dispatcher")
 
 
 def describe(side):

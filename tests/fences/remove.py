@@ -40,7 +40,8 @@ CASES = [
 UNSEEN = {
     "^brood_name_thread: ": "the host reads the name, and always sees the latest values here",
     "^(take_look|brood_finish|end_worker): ": "it orders counters, which stay in order here",
-    "^retire_root:  ": "it orders counters, and the root's end shows its writes",
+    "^retire_root: ": "it orders counters, and the root's end shows its writes",
+    "^close_piece: ": "roots overlap only under weak memory, where no case meets its moment",
     "^inbox_commit: |^stop_fetching: .*fallen idle": "shared memory keeps strong accesses in order",
     "^open_deferred_share: ": "it keeps loads before a free, and no load is late here",
     "^dismiss_persistent: ": "it keeps the post before a free, and harmless.py lets reuse pass",
