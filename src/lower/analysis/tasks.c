@@ -77,7 +77,6 @@ void choose_tasks(const Program *program, Graph *graph) {
     VEC_EACH (member, &graph->kernels) {
         const Kernel *kernel = *member;
         if (!kernel->is_task) continue;
-
         graph->tasks_pause |= must_pause(kernel);
         graph->warp_shared = BROOD_TASK_SLICE;
     }

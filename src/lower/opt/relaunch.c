@@ -10,22 +10,24 @@ static bool has_short_arguments(const Kernel *kernel) {
     return kernel->argument_bytes <= BROOD_RELAUNCH_ARGUMENTS && kernel->argument_alignment <= 16;
 }
 
-static bool has_like_child(const Kernel *kernel, bool itself) {
+enum { LAUNCHES_ITSELF = 1, LAUNCHES_OTHER = 2 };
+
+// Which of those it may do in its own shape, with a child that can take over.
+static uint32_t like_children(const Kernel *kernel) {
+    uint32_t found = 0;
     VEC_EACH (site, &kernel->sites) {
         if (site->block && kernel->block && site->block != kernel->block) continue;
         VEC_EACH (target, &site->targets)
-            if (*target == kernel ? itself
-                                  : !itself && (*target)->takes_over && site->has_one_block)
-                return true;
+            if (*target == kernel) found |= LAUNCHES_ITSELF;
+            else if ((*target)->takes_over && site->has_one_block) found |= LAUNCHES_OTHER;
     }
-    return false;
+    return found;
 }
 
 static bool may_relaunch(Program *program, const Kernel *kernel) {
     uint32_t streams = kernel->traits & (BROOD_IMPLICIT | BROOD_TAILS | BROOD_UNORDERED |
                                          BROOD_STREAMS | BROOD_RECURSES);
-    if ((streams != BROOD_IMPLICIT && streams != BROOD_TAILS) ||
-        !(has_like_child(kernel, true) || has_like_child(kernel, false)))
+    if ((streams != BROOD_IMPLICIT && streams != BROOD_TAILS) || !like_children(kernel))
         return false;
     Uses uses = find_uses(program->arena, kernel->flat.function);
     PTX_EACH (inst, kernel->flat.function)
@@ -45,7 +47,7 @@ void find_relaunches(Program *program) {
     VEC_EACH (kernel, &program->lowered)
         if ((*kernel)->takes_over && may_relaunch(program, *kernel)) {
             (*kernel)->traits |= BROOD_RELAUNCHES;
-            (*kernel)->hands_over = has_like_child(*kernel, false);
+            (*kernel)->hands_over = like_children(*kernel) & LAUNCHES_OTHER;
             (*kernel)->graph->traits |= BROOD_RELAUNCHES;
         }
 }

@@ -16,7 +16,6 @@ PtxFunction *start_entry(Entry *entry, Program *program, const char *name, const
                          const PtxFunction *like);
 // Appends a body that stems from the kernel's, with the kernel's attributes and shared memory.
 void add_kernel_body(Entry *entry, const Kernel *kernel, const Body *body);
-
 // `kernel` is NULL for an entry that belongs to the whole graph.
 void finish_entry(Entry *entry, Graph *graph, const Kernel *kernel);
 

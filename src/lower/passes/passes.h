@@ -35,7 +35,6 @@ void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Ca
                           const Map *openers);
 
 // defer.c
-
 void defer_launches(Program *program, Body *body);
 
 // held.c

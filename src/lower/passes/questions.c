@@ -57,7 +57,6 @@ static uint32_t fact(const Program *program, const Graph *graph, const Kernel *k
     case BROOD_TWINS_LAUNCH: return graph->twins_launch;
     case BROOD_HAS_PIECES: return graph->has_pieces;
     case BROOD_TASK_UNITS: return graph->task_units;
-
     case BROOD_TASKS_PAUSE: return graph->tasks_pause;
     case BROOD_TARGET_SM: return program->module->sm;
     case BROOD_PTX_VERSION: return program->module->version;

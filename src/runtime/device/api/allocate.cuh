@@ -4,7 +4,7 @@
 #include "runtime/device/team/task_queue.cuh"
 
 typedef enum Caller {
-    BY_ROOT,      // the host's grid, whose streams start only when it has ended
+    BY_ROOT, // the host's grid; what it launches starts after it, unless the workers overlap it
     BY_REAL_GRID, // a child that the dispatcher has launched
     BY_TEAM,
     BY_TASK,

@@ -53,7 +53,6 @@ INLINE uint32_t launch_footprint(uint32_t kernel, dim3 grid, dim3 block, uint32_
     if (GRAPH_HAS(BROOD_SUSPENDS) && is_too_large)
         give_up("a block that waits needs the shared memory that brood's scheduler takes");
     if (traits & BROOD_PINNED) width = SETTING(worker_warps);
-
     bool is_one_run = (grid.x <= (is_coarse(traits) ? FEW_BRIEF_BLOCKS : 1)) &
                       ((grid.y | grid.z) == 1) & !(traits & (BROOD_SUSPENDS | BROOD_POLLS));
     bool is_slight = (traits & (BROOD_BRIEF | BROOD_CALLS_RUNTIME)) == BROOD_BRIEF;

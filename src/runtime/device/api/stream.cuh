@@ -77,8 +77,7 @@ INLINE bool link_piece(Ref *last, Ref first, Ref end, bool across_blocks) {
     if (across_blocks) fence_device();
     else fence_block();
     Ref previous = atomicExch(last, end);
-    if (previous) record_at(previous)->links.next = first;
-    return !previous;
+    return link_after(previous, first);
 }
 
 // Adds to a chain that nobody runs yet. Lanes that call together go in as one piece. True for the
@@ -105,8 +104,7 @@ INLINE bool append_for_block(Caller caller, Ref *last, Ref ref) {
     NOTE_PATH(lone_thread);
     Ref previous = *last;
     *last = ref;
-    if (previous) record_at(previous)->links.next = ref;
-    return !previous;
+    return link_after(previous, ref);
 }
 
 // Settles what follows the last record of a named stream. It pairs with the exchange in complete():

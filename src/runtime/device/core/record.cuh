@@ -31,8 +31,11 @@ typedef struct __align__(16) Record {
 
     // A grid is handed out in chunks of blocks. A block's own record has its index here instead.
     uint32_t next_chunk, first_chunk;
-    Ref frame; // of a suspended block. A task has its frame after its arguments, and its site here.
-    Ref link;  // in a team's stack or a signal's waiters; a yielding block's implicit stream
+    union {
+        Ref frame;     // of a suspended block
+        uint32_t site; // where a task resumes; its frame follows its arguments
+    };
+    Ref link; // in a team's stack or a signal's waiters; a yielding block's implicit stream
 }
 Record;
 
@@ -76,6 +79,12 @@ INLINE uint32_t task_footprint(void) { return make_footprint(1, TASK_WIDTH); }
 
 INLINE Record *record_at(Ref ref) {
     return (Record *)(POINTER(char, records.units) + (size_t)ref * BROOD_RECORD_UNIT);
+}
+
+// Adds to a chain whose `last` record is the caller's to link from. True if `ref` is its first.
+INLINE bool link_after(Ref last, Ref ref) {
+    if (last) record_at(last)->links.next = ref;
+    return !last;
 }
 
 INLINE uint32_t block_threads(uint32_t block) {

@@ -31,7 +31,7 @@ INLINE Ref complete_for_task(Ref ref, uint32_t pending) {
 INLINE Ref end_task(Ref ref, Ref parent, bool is_last) {
     Ref owner = GET(TASK_OWNER);
     uint32_t chains = GET(TASK_CHAINS), site = GET(TASK_SITE), pending = 0;
-    if (site) record_at(ref)->frame = site;
+    if (site) record_at(ref)->site = site;
     if (site && GRAPH_HAS(BROOD_TAILS)) record_at(ref)->tail_last = GET(TAIL_LAST);
     if (chains) {
         if (owner) atomicAdd(&record_at(owner)->links.pending, chains - 1 + (site ? SUSPENDED : 0));
@@ -54,7 +54,7 @@ INLINE bool run_task(Ref ref, Links *links) {
     const Record *record = record_at(ref);
     uint2 launch = *(const uint2 *)&record->kernel;
     *links = as_links(load_relaxed_quad(record)); // its stream may be growing
-    SET(TASK_SITE, record->frame);
+    SET(TASK_SITE, record->site);
     SET(TAIL_LAST, GRAPH_HAS(BROOD_TAILS) ? record->tail_last : 0);
     if (!(touch_arguments(record) && launch.y & TASK)) {
         push_ready(ref, launch.y);

@@ -38,22 +38,15 @@ INLINE void start_task_chain(Ref head) {
     record_at(head)->links.parent = GET(TASK_OWNER);
 }
 
-// Adds to a chain whose `last` record is 0 at first. True if it is the first.
-INLINE bool follow_in_task(Ref last, Ref ref) {
-    if (last) record_at(last)->links.next = ref;
-    return !last;
-}
-
 // The lowering lets a task use no other streams than these.
 INLINE void submit_in_task(Ref ref, cudaStream_t stream) {
-
     if (stream == cudaStreamTailLaunch) {
-        if (follow_in_task(GET(TAIL_LAST), ref)) record_at(GET(GRID))->links.tail_first = ref;
+        if (link_after(GET(TAIL_LAST), ref)) record_at(GET(GRID))->links.tail_first = ref;
         SET(TAIL_LAST, ref);
     } else if (stream == cudaStreamFireAndForget) {
         start_task_chain(ref);
     } else {
-        if (follow_in_task(GET(IMPLICIT_LAST), ref)) start_task_chain(ref);
+        if (link_after(GET(IMPLICIT_LAST), ref)) start_task_chain(ref);
         SET(IMPLICIT_LAST, ref);
     }
 }

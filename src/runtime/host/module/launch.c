@@ -1,6 +1,5 @@
 // Turns a host launch of a lowered kernel into two launches in its stream: the root or the seed,
 // and then the workers or the dispatcher, which end when the whole tree has.
-
 #include <string.h>
 
 #include "runtime/host/module/runtime.h"
