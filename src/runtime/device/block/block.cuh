@@ -38,7 +38,7 @@ EXPORT uint32_t brood_block_begin(void) {
     if (SELF_HAS(BROOD_COLLECTIVES)) {
         brood_worker.gone[own_warp()] = warp_votes(site == BROOD_SITE_END);
         if (SELF_HAS(BROOD_SUSPENDS)) brood_worker.parked[own_warp()] = 0;
-        __syncwarp();
+        sync_warp();
     }
     return site;
 }

@@ -101,7 +101,7 @@ INLINE void clear_tree(void) {
         free_leftovers(tree->leftovers[lane]);
         tree->leftovers[lane] = 0;
     }
-    __syncwarp();
+    sync_warp();
     if (lane != 0) return;
     CHECK(load_relaxed((uint32_t *)&tree->units_in_use) == 0);
     CHECK(load_relaxed_wide(&tree->retired) ==

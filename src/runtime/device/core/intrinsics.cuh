@@ -101,9 +101,6 @@ INLINE uint32_t lane_index(void) {
     return lane;
 }
 
-// The whole warp evaluates this. Its first lane computes `value`, and all get it.
-#define BY_FIRST_LANE(value) __shfl_sync(ALL_LANES, lane_index() == 0 ? (value) : 0, 0)
-
 INLINE uint32_t lanes_below(void) { return (1u << lane_index()) - 1; }
 
 INLINE uint64_t nanoseconds(void) {

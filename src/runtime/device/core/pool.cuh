@@ -2,7 +2,7 @@
 // Freeing clears the bits and waits for nothing. Units of any size serve again for any other.
 #pragma once
 
-#include "runtime/device/core/quirks.cuh"
+#include "runtime/device/core/warp.cuh"
 
 typedef uint32_t Ref; // a unit's index; 0 is none
 

@@ -4,9 +4,14 @@
 
 #include "runtime/device/core/intrinsics.cuh"
 
-// A value that the whole warp shares. ptxas 13.0 would work it out anew at each use, even in a
-// loop, from registers that it has spilled. It cannot do so with the result of a shuffle.
-INLINE uint32_t pinned(uint32_t value) { return __shfl_sync(ALL_LANES, value, 0); }
+// Says that all the warp's lanes come to this one place, by an aligned instruction whose result is
+// not used. ptxas 13.0 drops it, but leaves out the slow path that it would give each collective,
+// and the marks for reconvergence around branches. Those are a fifth of a worker.
+INLINE void assume_converged(void) {
+    if (FACT(BROOD_TARGET_SM) >= 75)
+        asm volatile("{\n.reg .b32 unused;\n"
+                     "movmatrix.sync.aligned.m8n8.trans.b16 unused, %0;\n}" ::"r"(0));
+}
 
 // The lanes that run together, as a mask for collectives. ptxas 13.0 takes the plain one to be the
 // same in all lanes that run together later too. But two groups can merge where a branch ends, and
@@ -31,7 +36,7 @@ OUTLINE uint32_t brood_count_apart(uint32_t barrier, uint32_t threads, uint32_t 
 }
 
 // Before CUDA 12.8, ptxas can crash on a ballot whose vote it knows. It does not know the settings.
-INLINE uint32_t warp_votes(bool vote) {
+INLINE uint32_t gather_votes(bool vote) {
     if (FACT(BROOD_PTX_VERSION) < 87) vote ^= SETTING(workers) == 0;
     return __ballot_sync(ALL_LANES, vote);
 }

@@ -12,7 +12,7 @@ INLINE void step_batch(Team *team, uint32_t units) {
     uint32_t lane = lane_index();
     Ref ref = team->grid + units, first = team->batch_first, last = team->batch_last;
     uint64_t words = load_record(ref, false);
-    __syncwarp();
+    sync_warp();
     if (lane_copies() & (lane != LANE_OF(links.parent))) ((uint64_t *)&team->record)[lane] = words;
     if (lane == LANE_OF(grid_x)) team->block_end_x = (uint32_t)words, team->grid = ref;
     if (lane == 0) {
@@ -21,7 +21,7 @@ INLINE void step_batch(Team *team, uint32_t units) {
         trace_record(BROOD_EVENT_START, ref);
     }
     if (ref != last) return;
-    __syncwarp();
+    sync_warp();
     if (lane != 0) return;
     change_state(team, STATE(IN_BATCH), TEAM_WHOLE_GRID);
     count_units(first - last);
@@ -70,7 +70,7 @@ INLINE bool start_batch(Team *team) {
         if (is_unordered && links.parent)
             atomicSub(&record_at(links.parent)->links.pending, length);
     }
-    __syncwarp();
+    sync_warp();
     step_batch(team, units);
     return true;
 }

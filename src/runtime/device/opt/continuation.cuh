@@ -36,7 +36,7 @@ INLINE bool continue_with_next(Team *team) {
         if (links.parent | team->stack) return false;
         entry = team->assignment;
         if (!entry) {
-            __syncwarp();
+            sync_warp();
             entry =
                 BY_FIRST_LANE(team->assignment = should_refill() ? 0 : inbox_take_for(footprint));
         }
@@ -54,7 +54,7 @@ INLINE bool continue_with_next(Team *team) {
 
     uint64_t words = load_record(ref, acquire);
     uint32_t low = (uint32_t)words, high = words >> 32;
-    if (__any_sync(ALL_LANES, (lane == LANE_OF(links.pending) & low != 1) |
+    if (any_lane((lane == LANE_OF(links.pending) & low != 1) |
                                   (lane == LANE_OF(size) & !is_whole_for(high, footprint))))
         return false;
     if (lane == LANE_OF(links.parent) & links.parent != 0)

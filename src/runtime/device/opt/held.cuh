@@ -90,7 +90,7 @@ INLINE uint32_t await_turn(uint32_t held) {
         due = warp_votes(held && held_ticket(held) <= VOLATILE(uint32_t, brood_root_stream.turn))))
         __nanosleep(HELD_NAP_NS);
     fence_block();
-    __syncwarp();
+    sync_warp();
     return due;
 }
 
@@ -98,7 +98,7 @@ INLINE uint32_t await_turn(uint32_t held) {
 EXPORT uint32_t brood_next_held(void) {
     uint32_t held = GET(HELD), due = await_turn(held);
     if (!due) return BROOD_NO_KERNEL;
-    uint32_t holder = lowest_bit(due), running = __shfl_sync(ALL_LANES, held, holder);
+    uint32_t holder = lowest_bit(due), running = FROM_LANE(held, holder);
     SET(HELD, lane_index() == holder ? 0 : held);
     SET(HOLDER, holder);
     SET(RUNNING, running);
@@ -110,16 +110,16 @@ EXPORT uint32_t brood_next_held(void) {
 
 // `block` is the kernel's one shape, or 0.
 EXPORT void brood_begin_held(uint32_t block) {
-    SET(BLOCK, block ? block : __shfl_sync(ALL_LANES, GET(HELD_BLOCK), GET(HOLDER)));
+    SET(BLOCK, block ? block : FROM_LANE(GET(HELD_BLOCK), GET(HOLDER)));
 }
 
 // The arguments from this byte to the end of its word, and the eight bytes from it.
 EXPORT uint32_t brood_held_word(uint32_t offset) {
     uint32_t word = ((const uint32_t *)held_arguments())[offset / 4];
-    return __shfl_sync(ALL_LANES, word, GET(HOLDER)) >> offset % 4 * 8;
+    return FROM_LANE(word, GET(HOLDER)) >> offset % 4 * 8;
 }
 EXPORT uint64_t brood_held_pair(uint32_t offset) {
-    return __shfl_sync(ALL_LANES, *(const uint64_t *)(held_arguments() + offset), GET(HOLDER));
+    return FROM_LANE(*(const uint64_t *)(held_arguments() + offset), GET(HOLDER));
 }
 
 // False for a lane past the end of the block.
@@ -131,7 +131,7 @@ EXPORT uint32_t brood_begin_held_thread(void) {
 
 // False when the child is complete.
 EXPORT uint32_t brood_next_held_warp(void) {
-    __syncwarp();
+    sync_warp();
     uint32_t threads = block_threads(GET(BLOCK));
     bool ends_block = threads <= 32 || (GET(THREAD) | 31) + 1 >= threads;
     if (threads > 32) SET(THREAD, ends_block ? GET(THREAD) % 32 : GET(THREAD) + 32);

@@ -179,7 +179,7 @@ INLINE Links copy_tail_of(Team *team, Ref parent) {
     Links own = team->record.links;
     if (!GRAPH_HAS(BROOD_TAILS) || !parent || own.next || own.pending != 1) return Links{};
     Links links = as_links(load_acquire_quad(record_at(parent)));
-    if (__any_sync(ALL_LANES, links.pending != 1 || links.next || !links.tail_first))
+    if (any_lane(links.pending != 1 || links.next || !links.tail_first))
         return Links{};
     keep_record(team, load_record(links.tail_first, false));
     return links;
@@ -196,7 +196,7 @@ INLINE void finish_grids(const Team *team, Unfinished *grid) {
     await_arrivals(team);
     if (grid->ref) free_record(grid->ref, grid->size);
     grid->ref = 0;
-    __syncwarp();
+    sync_warp();
 }
 
 // Has the persistent grid run the grid at hand and what follows it. If the team could fetch the
@@ -215,7 +215,7 @@ INLINE Ready coordinate(Team *team, Unfinished *grid) {
 #pragma unroll 1
     for (;;) {
         if (lane == 0) team->rounds++;
-        __syncwarp();
+        sync_warp();
         if (lane == team->rounds % 32) *grid = Unfinished{ref, team->record.size};
         uint32_t excused = excused_members(count_idle_members(team), team->rounds);
         Ref next = successor_of(team);
@@ -261,7 +261,7 @@ INLINE Ref await_post(Team *team) {
     uint64_t post;
 #pragma unroll 1
     while (((post = load_relaxed_wide(place)) >> 32 & POST_PARITY) == parity) __nanosleep(0);
-    __syncwarp();
+    sync_warp();
     team->post_parity = parity ^ POST_PARITY;
     team->member_count = post >> 32 & ~POST_PARITY;
     return (Ref)post;
@@ -306,7 +306,7 @@ INLINE bool has_same_shape(const Team *team, uint64_t words) {
     bool suits = is_persistent_work(low, 0) && (size & FOOTPRINT_MASK) == team->member_footprint;
     bool differs = (lane == LANE_OF(size) & !suits) |
                    (lane == LANE_OF(grid_x) & words != *(const uint64_t *)&team->record.grid_x);
-    return !__any_sync(ALL_LANES, differs);
+    return !any_lane(differs);
 }
 
 // For a member that has no block of the grid at hand. Goes down the chain for as long as it is
@@ -328,7 +328,7 @@ INLINE bool run_ahead(Team *team) {
             team->excused += excused;
         }
         has_blocks = BY_FIRST_LANE(take_first_run(team));
-        __syncwarp();
+        sync_warp();
     }
     // Its polls would hold up the arrivals of the few that work.
 #pragma unroll 1
@@ -336,7 +336,7 @@ INLINE bool run_ahead(Team *team) {
            (int32_t)busy)
         __nanosleep(EXCUSED_NAP_NS);
     await_arrivals(team);
-    __syncwarp();
+    sync_warp();
     return has_blocks;
 }
 
@@ -355,7 +355,7 @@ INLINE bool follow(Team *team) {
         uint32_t *arrivals = &persistent_of(team)->head.link, rounds = team->rounds + 1;
 
         fence_release(); // pairs with the acquire in await_count()
-        __syncwarp();
+        sync_warp();
         // Reading what it was keeps early members from crowding out the late with their polls.
         uint32_t arrived = BY_FIRST_LANE(atomicAdd(arrivals, 1) + 1);
         bool is_same_share = had_one_block & has_same_shape(team, words);
@@ -375,11 +375,11 @@ INLINE bool follow(Team *team) {
             if (is_same_share) NOTE_PATH(same_share);
             else has_blocks = take_first_run(team);
         }
-        has_blocks = is_same_share || __shfl_sync(ALL_LANES, has_blocks, 0);
-        __syncwarp();
+        has_blocks = is_same_share || FROM_LANE(has_blocks, 0);
+        sync_warp();
         if (!has_blocks) has_blocks = run_ahead(team);
         else if (goes_on) await_count(arrivals, arrived, arrivals_due(team));
-        __syncwarp();
+        sync_warp();
     }
     if (lane == 0) trace_record(BROOD_EVENT_START, team->grid);
     return true;

@@ -74,7 +74,7 @@ INLINE void see_to_records(Rounds *self, int32_t busy) {
     int32_t tasks = lane_index() == 0 ? atomicAdd(&TREE->tasks, self->unreported) : 0;
     if (needs_spares) take_task_spares(self);
     else if (has_surplus) return_task_spares(self, spares_per_lane() * 32);
-    note_tasks(self, __shfl_sync(ALL_LANES, tasks, 0) + self->unreported);
+    note_tasks(self, FROM_LANE(tasks, 0) + self->unreported);
     self->unreported = 0;
 }
 
@@ -95,7 +95,7 @@ INLINE Ref pack_oldest(uint32_t count) {
     uint32_t lane = lane_index(), oldest = queue->oldest;
     Ref bundle = count > 1 ? BY_FIRST_LANE(allocate_for_team(BUNDLE_UNITS)) : 0;
     Ref member = *queued_task(oldest + min(lane, count - 1));
-    __syncwarp();
+    sync_warp();
     if (bundle && lane < count) ((Ref *)(record_at(bundle) + 1))[lane] = member;
     if (bundle && lane == 0) {
         NOTE_PATH(bundle);
@@ -103,7 +103,7 @@ INLINE Ref pack_oldest(uint32_t count) {
         write_header(bundle, 0, make_uint4(KERNEL_BUNDLE, size, count, 0), 0, 0);
     }
     if (lane == 0) queue->oldest = oldest + (bundle ? count : 1);
-    __syncwarp();
+    sync_warp();
     return bundle ? bundle : member;
 }
 
@@ -116,9 +116,9 @@ INLINE uint32_t fill_lanes(Rounds *self, uint32_t busy, uint32_t queued, uint32_
     if (self->ref && rank >= width) *queued_task(end + rank - width) = self->ref, self->ref = 0;
     else if (!self->ref && (int32_t)idle_rank < taken)
         self->ref = *queued_task(end - 1 - idle_rank);
-    __syncwarp();
+    sync_warp();
     if (lane_index() == 0) queue->end = end - taken;
-    __syncwarp();
+    sync_warp();
     return queued - taken;
 }
 
@@ -129,7 +129,7 @@ INLINE bool others_want_work(const Rounds *self) {
 
 // Offers each lane's record, if it has one, to a team of its own.
 INLINE void offer_tasks(Ref ref) {
-    __syncwarp();
+    sync_warp();
     if (!ref) return;
     uint64_t place = ring_reserve_together();
     fence_release(); // pairs with the acquire in load_record()
@@ -149,11 +149,11 @@ INLINE void shorten_queue(Rounds *self, Team *team, uint32_t queued, bool gives)
         uint32_t count = min(queued, 32);
         Ref ref =
             gives_singly ? *queued_task(queue->oldest + min(lane, count - 1)) : pack_oldest(count);
-        __syncwarp();
+        sync_warp();
         if (lane == 0 && gives_singly) queue->oldest += count;
         if (lane == 0 && !gives) record_at(ref)->link = team->stack, team->stack = ref;
         if (gives) offer_tasks(lane < (gives_singly ? count : 1) ? ref : 0);
-        __syncwarp();
+        sync_warp();
     }
 }
 

@@ -74,12 +74,12 @@ INLINE bool run_task(Ref ref, Links *links) {
 INLINE void run_round(Rounds *self) {
     TaskQueue *queue = task_queue();
     *(int2 *)&queue->spares = make_int2(self->spares, self->width * BROOD_TASK_LAUNCHES);
-    __syncwarp();
+    sync_warp();
     Ref ref = self->ref;
     Links links = {};
     uint32_t start = clock();
     bool has_run = ref && run_task(ref, &links);
-    __syncwarp();
+    sync_warp();
     self->is_slow = warp_votes((uint32_t)clock() - start > SLOW_TASK_CYCLES);
     bool has_ended = has_run & !GET(TASK_SITE);
     bool is_last = !(links.next | GET(TAIL_LAST) | links.pending & HAS_LEFTOVERS);
@@ -93,7 +93,7 @@ INLINE void run_round(Rounds *self) {
     self->unreported += self->spares - left - __popc(warp_votes(has_ended));
     self->spares = max(left, 0) + __popc(spare_lanes);
     self->ref = has_run ? end_task(ref, links.parent, is_last) : 0;
-    __syncwarp();
+    sync_warp();
 }
 
 // The team's one warp calls, with a copy of its first record.
@@ -103,7 +103,7 @@ INLINE void run_tasks(Team *team) {
     task_queue()->oldest = task_queue()->end = 0;
     Rounds self = {unpack(team->grid, *(const uint4 *)&team->record.kernel, team->block_x)};
     note_tasks(&self, pinned(tasks));
-    __syncwarp();
+    sync_warp();
 #pragma unroll 1
     for (self.count = 1;; self.count++) {
         uint32_t busy = choose_tasks(&self, team);
@@ -114,7 +114,7 @@ INLINE void run_tasks(Team *team) {
         }
         Ref held_back = BY_FIRST_LANE(team->stack ? pop_held_back(team) : 0);
         if (!held_back) break;
-        __syncwarp();
+        sync_warp();
         self.ref = unpack(held_back, *(const uint4 *)&record_at(held_back)->kernel, 0);
     }
     return_task_spares(&self, 0);
@@ -122,5 +122,5 @@ INLINE void run_tasks(Team *team) {
         atomicAdd(&TREE->tasks, self.unreported);
         change_state(team, STATE(AT_TASKS), TEAM_UNASSIGNED);
     }
-    __syncwarp();
+    sync_warp();
 }

@@ -120,11 +120,11 @@ INLINE void send_invitations(Team *team) {
     uint32_t each = shares / entries, larger = shares % entries;
     Ref ref = team->invited_to;
     fence_release(); // pairs with the acquire in load_record()
-    place = __shfl_sync(ALL_LANES, place, 0);
+    place = FROM_LANE(place, 0);
 #pragma unroll 1
     for (uint32_t i = lane; i < entries; i += 32)
         ring_write(place + i,
                    make_entry(ref, footprint, 1 + i * each + min(i, larger), each + (i < larger)));
-    __syncwarp();
+    sync_warp();
     if (lane == 0) team->invited = 0;
 }

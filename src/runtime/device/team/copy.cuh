@@ -23,14 +23,14 @@ INLINE uint64_t load_record(Ref ref, bool acquire) {
 }
 
 INLINE void keep_record(Team *team, uint64_t words) {
-    __syncwarp();
+    sync_warp();
     if (lane_copies()) ((uint64_t *)&team->record)[lane_index()] = words;
-    __syncwarp();
+    sync_warp();
 }
 
 #define LANE_OF(field) (offsetof(Record, field) / 8)
 #define LOADED_FIELD(words, field)                                                                 \
-    __shfl_sync(ALL_LANES, (uint32_t)((words) >> offsetof(Record, field) % 8 * 8), LANE_OF(field))
+    FROM_LANE((uint32_t)((words) >> offsetof(Record, field) % 8 * 8), LANE_OF(field))
 
 INLINE void prefetch_record(Ref ref) {
     if (ref - 1 < NEXT_DONE - 1 && lane_copies())

@@ -114,23 +114,23 @@ INLINE bool fetch_entries(void) {
         first = ticket, reserved = pushed - ticket;
         VOLATILE(int32_t, brood_worker.backlog) = reserved - count;
     }
-    count = __shfl_sync(ALL_LANES, count, 0);
+    count = FROM_LANE(count, 0);
     if (count <= 0) return false;
-    first = __shfl_sync(ALL_LANES, first, 0);
-    reserved = __shfl_sync(ALL_LANES, reserved, 0);
+    first = FROM_LANE(first, 0);
+    reserved = FROM_LANE(reserved, 0);
     // Tickets cannot be given back, so those that ran past the ring's end get empty entries.
 #pragma unroll 1
     for (int32_t i = reserved + lane; i < count; i += 32) ring_write(first + i, ENTRY_EMPTY);
-    __syncwarp();
+    sync_warp();
     if (lane < count) {
         Entry entry;
 #pragma unroll 1
         while (!(entry = exchange_wide(ring_slot(first + lane), 0))) __nanosleep(40);
         *inbox_past_tail(lane) = entry;
     }
-    __syncwarp();
+    sync_warp();
     if (lane == 0 && entry_stride(*inbox_past_tail(0))) note_batches(count);
     if (lane == 0) inbox_commit(count);
-    __syncwarp();
+    sync_warp();
     return true;
 }

@@ -156,13 +156,14 @@ INLINE uint32_t team_barrier_id(void) {
 // All the team's threads call, each warp together.
 INLINE void team_sync(void) {
     uint32_t threads = team_threads();
-    __syncwarp();
+    sync_warp();
     if (threads > 32)
         asm volatile("bar.sync %0, %1;" ::"r"(team_barrier_id()), "r"(threads) : "memory");
 }
 
+// The lanes may call from different places.
 INLINE uint32_t count_in_warp(bool vote) {
-    uint32_t count = __popc(warp_votes(vote));
+    uint32_t count = __popc(gather_votes(vote));
     __syncwarp();
     return count;
 }
@@ -184,8 +185,8 @@ INLINE uint32_t team_count(bool vote) {
 
 // The same, where all of them come to this one call.
 INLINE uint32_t team_count_here(bool vote) {
-    if (team_threads() == 32) return count_in_warp(vote);
-    __syncwarp();
+    sync_warp();
+    if (team_threads() == 32) return __popc(warp_votes(vote));
     return count_votes(team_barrier_id(), team_threads(), vote);
 }
 

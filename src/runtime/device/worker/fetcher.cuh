@@ -16,9 +16,9 @@ INLINE uint32_t order_warps(uint32_t order) { return order >> 8; }
 // The whole warp calls. Each lane has the order for the warp of its own number, or 0.
 INLINE void give_orders(uint32_t order) {
     if (order) VOLATILE(uint32_t, brood_worker.orders[lane_index()]) = order;
-    __syncwarp();
+    sync_warp();
     if (lane_index() == 0) wake_idle_warps();
-    __syncwarp();
+    sync_warp();
 }
 
 INLINE uint32_t idle_warps(void) { return VOLATILE(uint32_t, brood_worker.idle); }
@@ -95,7 +95,7 @@ INLINE bool form_teams(void) {
     Entry entry = 0;
     uint32_t lane = lane_index(), taken = BY_FIRST_LANE(take_shares(&entry));
     if (!taken) return false;
-    entry = __shfl_sync(ALL_LANES, entry, 0);
+    entry = FROM_LANE(entry, 0);
     uint32_t footprint = entry_footprint(entry), place = __popc(taken & lanes_below());
     uint32_t share = place / footprint_width(footprint), rank = place % footprint_width(footprint);
     bool is_taken = taken >> lane & 1;
@@ -124,15 +124,15 @@ INLINE void fetch_and_form(uint32_t warp) {
     uint32_t lane = lane_index();
 #pragma unroll 1
     for (uint32_t waits = 0;;) {
-        Entry front = __shfl_sync(ALL_LANES, inbox_front().entry, 0);
+        Entry front = FROM_LANE(inbox_front().entry, 0);
         // A batch would take up every warp, and leave nobody to fetch the rest.
         if (entry_stride(front)) fetch_entries();
         if (front && form_teams()) {
             waits = 0;
             continue;
         }
-        uint32_t idle = __shfl_sync(ALL_LANES, idle_warps(), 0);
-        bool is_empty = __shfl_sync(ALL_LANES, !inbox_front().entry, 0);
+        uint32_t idle = FROM_LANE(idle_warps(), 0);
+        bool is_empty = FROM_LANE(!inbox_front().entry, 0);
         if (!(idle >> warp & 1)) {
             if (!idle && !is_empty && lane == 0 && VOLATILE(int32_t, brood_worker.backlog) <= 0)
                 pass_on_front(); // nobody is left here to do it
@@ -152,14 +152,14 @@ INLINE void fetch_and_form(uint32_t warp) {
 INLINE bool try_to_fetch(void) {
     if (!BY_FIRST_LANE(!atomicExch(&brood_worker.fetching, 1))) return false;
     fence_block(); // pairs with the first fence in stop_fetching()
-    __syncwarp();
+    sync_warp();
     return true;
 }
 
 // The post goes to the highest idle warp, the last that a team would take. A warp that falls idle
 // after we look tries for the post by itself.
 INLINE void stop_fetching(void) {
-    __syncwarp();
+    sync_warp();
     if (lane_index() != 0) return;
     fence_block();
     atomicExch(&brood_worker.fetching, 0);

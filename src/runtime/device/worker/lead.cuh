@@ -16,7 +16,7 @@ INLINE bool open_whole(Team *team, Ready ready) {
     bool is_whole = is_whole_for(copy->size, team->footprint) & links.pending == 1 &
                     !(has_persistent_grids() && team->persistent && traits & BROOD_WIDE);
     prefetch_record(links.next);
-    __syncwarp();
+    sync_warp();
     if (lane_index() != 0) return is_whole;
     if (ready.parent && ready.parent != PARENT_KEPT)
         record_at(ready.ref)->links.parent = copy->links.parent = links.parent = ready.parent;
@@ -34,7 +34,7 @@ INLINE void refill_inbox(void) {
     if (!BY_FIRST_LANE(should_refill()) || !try_to_fetch()) return;
     fetch_entries();
     stop_fetching();
-    __syncwarp();
+    sync_warp();
 }
 
 // Ends the run at hand. True if the share has more; else the team has a copy of what is `*ready`,
@@ -56,7 +56,7 @@ INLINE bool advance(Team *team) {
     Ready ready = NOTHING_READY;
     Unfinished coordinated = {};
 #pragma unroll 1
-    for (;; __syncwarp()) {
+    for (;; sync_warp()) {
         if (has_persistent_grids() && team->state == TEAM_MEMBER) return true;
         bool is_unfinished = ready.ref; // only a coordinator knows its next record already
         bool has_blocks = !ready.ref && fetch_next(team, &ready);
@@ -72,8 +72,8 @@ INLINE bool advance(Team *team) {
             if (step == STEP_RUN) step = start_run(team);
             if (GRAPH_HAS(BROOD_WIDE) && team->invited) step |= INVITES;
         }
-        __syncwarp();
-        step = __shfl_sync(ALL_LANES, step, 0);
+        sync_warp();
+        step = FROM_LANE(step, 0);
         if (GRAPH_HAS(BROOD_WIDE) && step & INVITES) send_invitations(team);
         step %= INVITES;
         if (step == STEP_RUN || (has_tasks() && step == STEP_TASKS)) return true;
@@ -88,7 +88,7 @@ INLINE bool advance(Team *team) {
 INLINE void advance_and_regroup(Team *team) {
     uint32_t old_footprint = team->footprint;
     bool runs = advance(team);
-    __syncwarp();
+    sync_warp();
     uint32_t lane = lane_index(), first = GET(TEAM), warps = GET(TEAM_WARPS);
     uint32_t footprint = team->footprint, staying = runs ? footprint_warps(footprint) : 0;
     if (lane < warps) brood_worker.staying[first + lane] = lane < staying ? staying : 0;
@@ -105,7 +105,7 @@ INLINE void lead(void) {
     Team *team = own_team();
     TeamState state = team->state;
     bool is_alone = team->is_alone;
-    __syncwarp();
+    sync_warp();
     if (GRAPH_HAS(BROOD_RELAUNCHES) && state == TEAM_RELAUNCHED) {
         if (lane_index() == 0) change_state(team, STATE(RELAUNCHED), TEAM_WHOLE_GRID);
         return;
@@ -125,9 +125,9 @@ INLINE void lead(void) {
             if (lane_index() == 0)
                 leave_persistent(team), change_state(team, STATE(MEMBER), TEAM_UNASSIGNED);
         }
-        __syncwarp();
+        sync_warp();
         advance_and_regroup(team);
         state = team->state;
-        __syncwarp();
+        sync_warp();
     } while (has_persistent_grids() && state == TEAM_MEMBER);
 }

@@ -35,7 +35,7 @@ INLINE void wake_idle_warps(void) {
 INLINE void sleep_until_ordered(uint32_t warp) {
     uint32_t phase = has_wakeup() ? WAKEUP_IS_OVER("test_wait", 0, "") : 0, nap = SHORTEST_NAP_NS;
 #pragma unroll 1
-    while (!__any_sync(ALL_LANES, VOLATILE(uint32_t, brood_worker.orders[warp]))) {
+    while (!any_lane(VOLATILE(uint32_t, brood_worker.orders[warp]))) {
         // ptxas leaves out the sleep unless the result is used.
         if (has_wakeup()) phase ^= WAKEUP_IS_OVER("try_wait", phase, ", 4000");
         else __nanosleep(nap = min(nap + nap / 4, LONGEST_NAP_NS));

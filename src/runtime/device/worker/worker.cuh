@@ -66,7 +66,7 @@ INLINE void end_worker(void) {
     if (FACT(BROOD_IS_CHECKED)) fence_device(); // the counts of units, for clear_tree()
     // The count depends on `last`, which must be read before the tree can be cleared.
     bool is_last = lane == 0 && atomicAdd(&TREE->workers_gone, last != ~0u) == last;
-    if (__any_sync(ALL_LANES, is_last) && !SETTING(has_dispatcher)) clear_tree();
+    if (any_lane(is_last) && !SETTING(has_dispatcher)) clear_tree();
 }
 
 EXPORT void brood_work(void) {
@@ -77,7 +77,7 @@ EXPORT void brood_work(void) {
         if ((hardware_thread() | blockIdx.x) == 0) trace_root_end();
         // Plain loads, since all warps' would queue at one line of the L2 cache.
         // A late lane may find the tree cleared, and its warp must then leave as one.
-        if (__any_sync(ALL_LANES, !TREE->pushed | (blockIdx.x >= workers_of_use()))) return;
+        if (any_lane(!TREE->pushed | (blockIdx.x >= workers_of_use()))) return;
     }
     __syncthreads();
     if (SETTING(has_dispatcher) && hardware_thread() == 0) atomicAdd(&TREE->workers_arrived, 1);
@@ -105,7 +105,7 @@ EXPORT void brood_work(void) {
             if (has_tasks() && own_team()->state == TEAM_AT_TASKS) run_tasks(own_team());
             else asm volatile("brood_tell.run %0;" ::"r"(kernel) : "memory");
         }
-        __syncwarp();
+        sync_warp();
         fence_block(); // this warp's use of its slice comes before the next team's
         if (lane_index() == 0) atomicOr(&brood_worker.idle, 1u << own_warp());
     }
