@@ -22,6 +22,7 @@ static const struct {
     {"relaunch", find_relaunches},
     {"overlap", find_overlaps},
     {"drivers", find_drivers},
+    {"reach", find_reaches},
     {"tasks", build_tasks},
     {"twins", start_twins},
     {"suspension", add_suspensions},

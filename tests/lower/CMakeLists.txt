@@ -1,4 +1,4 @@
-foreach(name analysis passes)
+foreach(name analysis passes range)
   add_executable(lower_${name}_test ${name}_test.c)
   target_link_libraries(lower_${name}_test brood_lower)
   add_test(NAME lower.${name} COMMAND lower_${name}_test)

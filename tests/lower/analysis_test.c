@@ -139,6 +139,26 @@ static void test_drivers(void) {
     EXPECT(!is_noted(after("drivers", DRIVER("4")), "driver", "driven"));
 }
 
+static bool is_bounded(const char *body) {
+    const char *program =
+        arena_format(arena, ".visible .entry child() { %s %s ret; } %s", REGISTERS, body,
+                     KERNEL("parent", LAUNCH_IN("child", "4", "64", "0")));
+    return is_noted(after("reach", program), "child", "bounded");
+}
+
+static void test_reach(void) {
+#define STORE_AT_R0                                                                                \
+    "cvt.s64.s32 %d0, %r0; mov.u64 %d1, word; add.s64 %d2, %d1, %d0; st.global.u8 [%d2], 1;"
+#define COUNT(test) "add.s32 %r0, %r0, 32; setp." test ".s32 %p, %r0, 99; @%p bra again;"
+    EXPECT(is_bounded("mov.u32 %r0, %tid.x;" STORE_AT_R0));
+    EXPECT(!is_bounded("ld.global.u32 %r0, [word];" STORE_AT_R0));
+    EXPECT(!is_bounded("mov.u32 %r0, %smid;" STORE_AT_R0));
+    EXPECT(is_bounded("mov.u32 %r0, 0; again:" STORE_AT_R0 COUNT("lt")));
+    EXPECT(!is_bounded("mov.u32 %r0, 0; again:" STORE_AT_R0 COUNT("ne")));
+    EXPECT(!is_bounded("mov.u32 %r0, 0; again:" STORE_AT_R0 COUNT("gt")));
+    EXPECT(!is_bounded("mov.u32 %r0, 0; again:" COUNT("lt") STORE_AT_R0));
+}
+
 static void test_unknown_names(void) {
     EXPECT_PART(try_lowering(FAMILY(""), (LowerOptions){.dump_after = "flatter"}).error.message,
                 "the passes are flatten");
@@ -159,6 +179,7 @@ int main(void) {
     test_relaunch();
     test_tasks();
     test_drivers();
+    test_reach();
     test_unknown_names();
     arena_destroy(arena);
 }

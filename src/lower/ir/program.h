@@ -70,8 +70,9 @@ typedef struct Kernel {
     bool defers_launches; // its twin launches into the tail stream instead of the implicit one
     uint32_t block;       // the one shape that a worker runs it with, or 0
     uint32_t frame_words, task_bytes;
-    uint32_t held_offset;  // in the locals of its root
-    struct Places *places; // in its twin, for the pass `suspension`
+    uint32_t held_offset;      // in the locals of its root
+    const struct Reach *reach; // if its grids in a chain may skip the barrier between them
+    struct Places *places;     // in its twin, for the pass `suspension`
     PtxFunction *root, *capped_root, *seed, *grid, *batch;
 } Kernel;
 
@@ -85,6 +86,7 @@ typedef struct Graph {
     bool has_unknown_shared, has_deep_calls, twins_launch, has_dispatcher;
     bool tasks_pause, may_overlap, has_pieces;
     bool has_driver; // a kernel that may queue wide grids with little beside them
+    bool has_reach;  // some kernel has
     uint32_t task_units;
     uint32_t local_bytes; // the most that any of its entries declares
     PtxFunction *worker, *dispatched_worker, *dispatcher, *finisher;

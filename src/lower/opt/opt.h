@@ -12,6 +12,13 @@ void find_plain_barriers(Program *program);
 // Whether each thread runs each instruction with one of these PtxEffect bits exactly once.
 bool all_threads_pass(Program *program, const Kernel *kernel, uint32_t effects);
 
+// independence.c
+void find_reaches(Program *program);
+// The kernel that `launch` puts in a chain, if it has a reach.
+Kernel *child_to_test(Program *program, const Uses *uses, const PtxInst *launch);
+// For just after such a launch.
+void emit_independence_test(Builder *builder, const Kernel *child);
+
 // overlap.c
 void find_overlaps(Program *program);
 

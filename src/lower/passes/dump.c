@@ -36,8 +36,9 @@ static void describe_kernel(const Kernel *kernel, Text *out) {
     if (kernel->graph && kernel->graph->has_driver) text_append(out, ", driven");
     for (size_t i = 0; i < COUNT_OF(TRAITS); i++)
         if (kernel->traits & TRAITS[i].trait) text_format(out, ", %s", TRAITS[i].name);
-    text_format(out, "%s%s%s\n", kernel->defers_launches ? ", defers" : "",
-                kernel->is_task ? ", task" : "", kernel->has_twin ? ", twin" : "");
+    text_format(out, "%s%s%s%s\n", kernel->defers_launches ? ", defers" : "",
+                kernel->reach ? ", bounded" : "", kernel->is_task ? ", task" : "",
+                kernel->has_twin ? ", twin" : "");
     if (kernel->twin_obstacle) text_format(out, "//     %s\n", kernel->twin_obstacle);
 }
 

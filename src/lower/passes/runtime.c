@@ -25,6 +25,20 @@ static Map pair_launches(Program *program, const Kernel *kernel, Body *body) {
     return pairs;
 }
 
+// The children of the launches that test for independence. Other callers have no chains that stand
+// still while they grow.
+static Map find_tested_launches(Program *program, const Kernel *kernel, Body *body, Caller caller) {
+    Map tested = {0};
+    bool has_lanes = caller == BY_ROOT || (caller == BY_TEAM && !(kernel->traits & BROOD_YIELDS) &&
+                                           kernel->block != BROOD_PACK_BLOCK(1, 1, 1));
+    if (!has_lanes || !kernel->graph->has_reach) return tested;
+    Uses uses = find_uses(program->arena, body->function);
+    PTX_EACH (inst, body->function)
+        if (runtime_call(inst) == CALL_LAUNCH)
+            map_put_pointer(program->arena, &tested, inst, child_to_test(program, &uses, inst));
+    return tested;
+}
+
 // Until the facts are folded in, these slots seem to be in use, and a wait would save them.
 static void drop_handle_slots(Program *program, Body *body) {
     answer_with(program, body, "get", BROOD_SLOT_OWNED, 0);
@@ -40,6 +54,7 @@ void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Ca
                                            [BY_TASK] = "brood_task_"};
     const char *prefix = prefixes[caller];
     Map pairs = pair_launches(program, kernel, body);
+    Map tested = find_tested_launches(program, kernel, body, caller);
     // Only now, since it gives the registers that hold buffers a second writer.
     if (caller == BY_TEAM && kernel->traits & BROOD_RELAUNCHES) add_relaunches(program, body);
     PTX_EACH (inst, body->function) {
@@ -55,6 +70,8 @@ void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Ca
         Copy copy = start_copy(&builder, callee);
         bind_call(&copy, inst);
         copy_body(&copy);
+        if (pair && map_get_pointer(&tested, inst))
+            emit_independence_test(&builder, map_get_pointer(&tested, inst));
         for (PtxInst *copied = inst; pair && copied != before; copied = copied->previous)
             assign_slot(program, copied, BROOD_SLOT_OPEN_REF, BROOD_SLOT_COUNT, pair);
         ptx_remove(body->function, inst);

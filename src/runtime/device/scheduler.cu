@@ -6,6 +6,7 @@
 #include "runtime/device/block/assert.cuh"
 #include "runtime/device/block/emulation.cuh"
 #include "runtime/device/opt/held.cuh"
+#include "runtime/device/opt/independence.cuh"
 #include "runtime/device/opt/relaunch.cuh"
 #include "runtime/device/real/dispatcher.cuh"
 #include "runtime/device/real/starter.cuh"

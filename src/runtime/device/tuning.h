@@ -49,6 +49,7 @@ enum {
     COORDINATOR_PATIENCE = 6,          // runs of its own before it dismisses the members
     EXCUSED_NAP_NS = 700,              // of a member that is some grids ahead (stencil)
     BLOCKS_PER_MEMBER = 4,             // past this, more members are worth their enrolment
+    SMALLEST_INDEPENDENT_GRID = 16,    // blocks; the test costs each grid about 0.2 us
     LONGEST_PERSISTENT_WORK = 1 << 16, // blocks; past this, invitations cost little beside the grid
 
     // Idle warps and polls

@@ -1,4 +1,4 @@
-"""Which paths the scheduler takes in launch/fast_paths.cu. Usage: test_paths.py BUILD_FOLDER"""
+"""Which paths the scheduler takes in some cases. Usage: test_paths.py BUILD_FOLDER"""
 
 import sys
 import tempfile
@@ -13,6 +13,15 @@ from machine import execute
 
 PROGRAMS = Path(sys.argv[1]) / "bin"
 TIMEOUT = 240
+SLICES = (
+    "whole grids",
+    "guarded grids",
+    "strided grids",
+    "backward tails",
+    "tiles",
+    "reads",
+    "grandchildren",
+)
 
 # A path, a scenario that takes it, and a like one that does not.
 PAIRS = (
@@ -44,12 +53,14 @@ PAIRS = (
     ("outgrown", "long grid after a short one", "like grid after a short one"),
     ("stride", "like grid after a short one", "one wide grid"),
     ("piece", "eight in order", "seven in order"),
+    *(("independent", f"{kind} apart", f"{kind} meet") for kind in SLICES),
+    ("independent", "whole grids apart", "listed cells apart"),
 )
 
 
 class Paths(unittest.TestCase):
-    def run_scenarios(self):
-        [case] = find_cases(["^launch/fast_paths$"])
+    def run_scenarios(self, name):
+        [case] = find_cases([f"^launch/{name}$"])
         case.flags.append("-arch=sm_90")  # from which on workers can overlap their root
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder) / "program"
@@ -68,7 +79,7 @@ class Paths(unittest.TestCase):
         return taken
 
     def test_each_is_taken_and_just_missed(self):
-        taken = self.run_scenarios()
+        taken = self.run_scenarios("fast_paths") | self.run_scenarios("slices_of_lanes")
         for path, takes, misses in PAIRS:
             with self.subTest(path):
                 self.assertGreater(taken[takes][path], 0)

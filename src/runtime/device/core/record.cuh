@@ -46,13 +46,14 @@ static_assert(sizeof(Record) == BROOD_HEADER_BYTES, "the lowering finds argument
 // Footprint: the warps that a block has, and the width that it takes up, which shared memory can
 // raise.
 #define FOOTPRINT_MASK 0x3ffu
-#define IN_NAMED_STREAM 0x400u // its successor may have been added after it started
-#define REFUSED 0x800u         // a bad configuration: it is freed when launched
-#define ONE_RUN 0x1000u        // a team runs all its blocks in one go, and they never suspend
-#define SLIGHT 0x2000u         // so little work that one worker may take a warp's launches
-#define REAL 0x4000u           // it runs as a real grid, so no team takes it up
-#define REAL_BATCH 0x8000u     // it stands for the real grids that its arguments name
-#define TASK 0x80000000u       // one thread, which a lane runs beside others; see tasks.cuh
+#define IN_NAMED_STREAM 0x400u  // its successor may have been added after it started
+#define REFUSED 0x800u          // a bad configuration: it is freed when launched
+#define ONE_RUN 0x1000u         // a team runs all its blocks in one go, and they never suspend
+#define SLIGHT 0x2000u          // so little work that one worker may take a warp's launches
+#define REAL 0x4000u            // it runs as a real grid, so no team takes it up
+#define REAL_BATCH 0x8000u      // it stands for the real grids that its arguments name
+#define INDEPENDENT 0x40000000u // its successor need not wait for it; see independence.cuh
+#define TASK 0x80000000u        // one thread, which a lane runs beside others; see tasks.cuh
 #define ONE_UNIT (1u << 16)
 
 // Records that run no kernel.
@@ -71,7 +72,7 @@ INLINE uint32_t make_footprint(uint32_t warps, uint32_t width) {
 INLINE uint32_t footprint_warps(uint32_t footprint) { return footprint % 32 + 1; }
 INLINE uint32_t footprint_width(uint32_t footprint) { return footprint / 32 % 32 + 1; }
 
-INLINE uint32_t size_units(uint32_t size) { return (size & ~TASK) >> 16; }
+INLINE uint32_t size_units(uint32_t size) { return (size & ~(INDEPENDENT | TASK)) >> 16; }
 
 INLINE bool has_tasks(void) { return FACT(BROOD_TASK_UNITS); }
 INLINE bool is_task(uint32_t size) { return has_tasks() && size & TASK; }

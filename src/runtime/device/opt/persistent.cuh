@@ -57,13 +57,19 @@ INLINE bool keep_successor(Team *team, uint64_t words) {
     return true;
 }
 
+INLINE bool is_independent(const Team *team) {
+    return FACT(BROOD_HAS_INDEPENDENT_GRIDS) && team->record.size & INDEPENDENT;
+}
+
+// Those that do nothing for which the next grid must wait.
 INLINE uint32_t count_idle_members(const Team *team) {
+    if (is_independent(team)) return team->member_count;
     uint64_t blocks = own_blocks(team);
     return blocks < team->member_count ? team->member_count - blocks : 0;
 }
 
-// Members that have no block of a grid need not arrive after it, if its successor suits them too.
-// All come to every 32nd barrier, after which the coordinator can free the records.
+// Idle members need not arrive after a grid, if its successor suits them too. All come to every
+// 32nd barrier, after which the coordinator can free the records.
 INLINE uint32_t excused_members(uint32_t idle, uint32_t round) { return round % 32 ? idle : 0; }
 
 INLINE uint32_t arrivals_due(const Team *team) {
@@ -179,8 +185,7 @@ INLINE Links copy_tail_of(Team *team, Ref parent) {
     Links own = team->record.links;
     if (!GRAPH_HAS(BROOD_TAILS) || !parent || own.next || own.pending != 1) return Links{};
     Links links = as_links(load_acquire_quad(record_at(parent)));
-    if (any_lane(links.pending != 1 || links.next || !links.tail_first))
-        return Links{};
+    if (any_lane(links.pending != 1 || links.next || !links.tail_first)) return Links{};
     keep_record(team, load_record(links.tail_first, false));
     return links;
 }
@@ -309,7 +314,7 @@ INLINE bool has_same_shape(const Team *team, uint64_t words) {
     return !any_lane(differs);
 }
 
-// For a member that has no block of the grid at hand. Goes down the chain for as long as it is
+// For a member that is idle in the grid at hand. Goes down the chain for as long as it is
 // excused, and waits for the barrier before the grid that it stops at. True if it has a block
 // there. The leader's whole warp calls.
 INLINE bool run_ahead(Team *team) {
@@ -340,6 +345,14 @@ INLINE bool run_ahead(Team *team) {
     return has_blocks;
 }
 
+// Returns the count, since reading what it was keeps early members from crowding out the late with
+// their polls. The leader's whole warp calls.
+INLINE uint32_t arrive(uint32_t *arrivals) {
+    fence_release(); // pairs with the acquire in await_count()
+    sync_warp();
+    return BY_FIRST_LANE(atomicAdd(arrivals, 1) + 1);
+}
+
 // Finds a member's next run of blocks. False when it has been dismissed. The leader's whole warp
 // calls.
 INLINE bool follow(Team *team) {
@@ -353,11 +366,10 @@ INLINE bool follow(Team *team) {
         Ref ref = successor_of(team);
         uint64_t words = ref ? load_record(ref, false) : 0;
         uint32_t *arrivals = &persistent_of(team)->head.link, rounds = team->rounds + 1;
-
-        fence_release(); // pairs with the acquire in await_count()
-        sync_warp();
-        // Reading what it was keeps early members from crowding out the late with their polls.
-        uint32_t arrived = BY_FIRST_LANE(atomicAdd(arrivals, 1) + 1);
+        bool is_excused = is_independent(team) && excused_members(1, rounds) && ref &&
+                          loaded_suits_members(team, words);
+        if (is_excused && lane == 0) NOTE_PATH(independent);
+        uint32_t arrived = is_excused ? 0 : arrive(arrivals);
         bool is_same_share = had_one_block & has_same_shape(team, words);
         bool goes_on = is_same_share || (ref && loaded_suits_members(team, words));
         if (!goes_on) {
@@ -372,13 +384,14 @@ INLINE bool follow(Team *team) {
             team->rounds = rounds;
             if (goes_on) team->excused += excused_members(team->idle_members, rounds);
             team->record.next_chunk = NO_CHUNKS_LEFT;
+            if (FACT(BROOD_HAS_INDEPENDENT_GRIDS)) team->idle_members = count_idle_members(team);
             if (is_same_share) NOTE_PATH(same_share);
             else has_blocks = take_first_run(team);
         }
         has_blocks = is_same_share || FROM_LANE(has_blocks, 0);
         sync_warp();
         if (!has_blocks) has_blocks = run_ahead(team);
-        else if (goes_on) await_count(arrivals, arrived, arrivals_due(team));
+        else if (goes_on && !is_excused) await_count(arrivals, arrived, arrivals_due(team));
         sync_warp();
     }
     if (lane == 0) trace_record(BROOD_EVENT_START, team->grid);

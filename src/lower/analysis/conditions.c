@@ -1,0 +1,103 @@
+#include "lower/analysis/conditions.h"
+
+#include "lower/analysis/loops.h"
+
+enum { DEEPEST_CONDITION = 4 };
+
+static const PtxInst *only_writer(const Uses *uses, const PtxRegister *reg) {
+    const Insts *writers = &uses->writers[reg->index];
+    const PtxInst *inst = writers->count == 1 ? writers->items[0] : NULL;
+    return inst && inst->guard.kind == PTX_NONE && inst->operands[0].kind == PTX_REGISTER ? inst
+                                                                                          : NULL;
+}
+
+static void add_comparison(Arena *arena, Bounds *bounds, const PtxInst *test, bool holds) {
+    bool is_less = ptx_has_modifier(test, "lt") || ptx_has_modifier(test, "le");
+    bool is_greater = ptx_has_modifier(test, "gt") || ptx_has_modifier(test, "ge");
+    PtxType type = test->types[0];
+    if (!(is_less || is_greater) || test->operand_count != 3 || !ptx_type_is_integer(type)) return;
+    bool is_strict = ptx_has_modifier(test, "lt") || ptx_has_modifier(test, "gt");
+    uint32_t lesser = is_less == holds ? 1 : 2;
+    if (test->operands[lesser].kind != PTX_REGISTER) return;
+    VEC_PUSH(arena, bounds,
+             (Bound){test, test->operands[lesser].reg, test->operands[3 - lesser],
+                     is_strict == holds, type != PTX_S32 && type != PTX_S64});
+}
+
+static void add_bounds(Arena *arena, const Uses *uses, Bounds *bounds, PtxOperand predicate,
+                       bool holds, uint32_t depth) {
+    const PtxInst *inst = predicate.kind == PTX_REGISTER ? only_writer(uses, predicate.reg) : NULL;
+    if (!inst || depth > DEEPEST_CONDITION) return;
+    holds ^= predicate.negated;
+    if (inst->op == PTX_OP_SETP) add_comparison(arena, bounds, inst, holds);
+    if (inst->op == PTX_OP_NOT)
+        add_bounds(arena, uses, bounds, inst->operands[1], !holds, depth + 1);
+    for (uint32_t i = 1; i <= 2 && inst->op == (holds ? PTX_OP_AND : PTX_OP_OR); i++)
+        add_bounds(arena, uses, bounds, inst->operands[i], holds, depth + 1);
+}
+
+static Bounds bounds_of_edge(const PtxFlow *flow, const Uses *uses, const PtxBlock *from,
+                             const PtxBlock *to) {
+    Bounds bounds = {0};
+    const PtxInst *branch = from->last;
+    if (branch->op != PTX_OP_BRA || !branch->next) return bounds;
+    bool is_taken = block_of(flow, branch->operands[0].label->place) == to;
+    if (is_taken != (block_of(flow, branch->next) == to))
+        add_bounds(flow->arena, uses, &bounds, branch->guard, is_taken, 0);
+    return bounds;
+}
+
+// Whether a thread can come from `start` to `goal` but not by the edge from `from` to `to`.
+static bool can_avoid_edge(const PtxFlow *flow, const PtxBlock *start, const PtxBlock *goal,
+                           const PtxBlock *from, const PtxBlock *to) {
+    bool *is_seen = ARENA_ARRAY(flow->arena, bool, flow->blocks.count);
+    VEC(const PtxBlock *) work = {0};
+    VEC_PUSH(flow->arena, &work, start);
+    while (work.count) {
+        const PtxBlock *block = work.items[--work.count];
+        if (block == goal) return true;
+        if (is_seen[block->index]) continue;
+        is_seen[block->index] = true;
+        VEC_EACH (next, &block->successors)
+            if (block != from || *next != to) VEC_PUSH(flow->arena, &work, *next);
+    }
+    return false;
+}
+
+Bounds bounds_at(const PtxFlow *flow, const Uses *uses, const PtxBlock *block) {
+    Bounds all = {0};
+    VEC_EACH (from, &flow->blocks)
+        VEC_EACH (to, &(*from)->successors) {
+            Bounds own = bounds_of_edge(flow, uses, *from, *to);
+            if (!own.count || can_avoid_edge(flow, flow->blocks.items[0], block, *from, *to))
+                continue;
+            VEC_EACH (bound, &own) {
+                const PtxInst *writer = only_writer(uses, bound->reg);
+                if (writer && !block_of(flow, writer)->cycle) VEC_PUSH(flow->arena, &all, *bound);
+            }
+        }
+    return all;
+}
+
+// Whether `inst` is one of those from just after `step` to the end of its block.
+static bool ends_block_after(const PtxFlow *flow, const PtxInst *step, const PtxInst *inst) {
+    for (const PtxInst *last = block_of(flow, step)->last; step != last;)
+        if ((step = step->next) == inst) return true;
+    return false;
+}
+
+// The step's block must end in the test, and the other way out of it must never lead to the reader.
+Bound bound_after_step(const PtxFlow *flow, const Uses *uses, const PtxInst *step,
+                       const PtxInst *reader) {
+    const PtxBlock *block = block_of(flow, step);
+    if (block->successors.count != 2 || ends_block_after(flow, step, reader)) return (Bound){0};
+    for (uint32_t way = 0; way < 2; way++) {
+        const PtxBlock *other = block->successors.items[1 - way];
+        if (can_avoid_edge(flow, other, block_of(flow, reader), NULL, NULL)) continue;
+        Bounds bounds = bounds_of_edge(flow, uses, block, block->successors.items[way]);
+        VEC_EACH (bound, &bounds)
+            if (bound->reg == step->operands[0].reg && ends_block_after(flow, step, bound->test))
+                return *bound;
+    }
+    return (Bound){0};
+}
