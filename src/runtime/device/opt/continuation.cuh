@@ -55,7 +55,7 @@ INLINE bool continue_with_next(Team *team) {
     uint64_t words = load_record(ref, acquire);
     uint32_t low = (uint32_t)words, high = words >> 32;
     if (any_lane((lane == LANE_OF(links.pending) & low != 1) |
-                                  (lane == LANE_OF(size) & !is_whole_for(high, footprint))))
+                 (lane == LANE_OF(size) & !is_whole_for(high, footprint))))
         return false;
     if (lane == LANE_OF(links.parent) & links.parent != 0)
         record_at(ref)->links.parent = low = links.parent;

@@ -107,18 +107,24 @@ INLINE bool has_little_else_to_do(void) {
 // Whether the ring holds more than the invitations that nobody has answered.
 INLINE bool others_wait(const Team *team) { return ring_backlog() > (int32_t)team->unanswered; }
 
-// Leaves the invitations to be sent. False if the arena is full.
-INLINE bool found_persistent(Team *team) {
+// For the grid at hand.
+INLINE uint32_t members_to_invite(const Team *team) {
     uint32_t footprint = team->record.size & FOOTPRINT_MASK;
     uint32_t workers = min(workers_to_invite(footprint), SETTING(workers) - 1);
     uint32_t shares =
         min(workers * (SETTING(worker_warps) / footprint_width(footprint)), MAX_SHARES - 1);
+    return min(shares, (uint32_t)team->block_end);
+}
+
+// Leaves the invitations to be sent. False if the arena is full.
+INLINE bool found_persistent(Team *team) {
+    uint32_t footprint = team->record.size & FOOTPRINT_MASK;
     team->persistent = take_spare_records(1);
     if (!team->persistent) return false;
     count_units(1);
     write_header(team->persistent, 0, make_uint4(KERNEL_PERSISTENT, footprint | ONE_UNIT, 0, 0), 0,
                  0);
-    team->invited = team->member_count = min(shares, (uint32_t)team->block_end);
+    team->invited = team->member_count = members_to_invite(team);
     persistent_of(team)->head.links.pending = team->invited + 1;
     persistent_of(team)->post = 0;
     team->invited_to = team->persistent;
