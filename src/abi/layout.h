@@ -119,7 +119,7 @@ typedef struct BroodSettings {
     uint32_t has_dispatcher;        // which starts the workers; else the host has started them all
     uint32_t overlaps_root;         // the workers do not wait for the host's grid to end
     uint32_t real_limit;            // on the launches that are pending in NVIDIA's runtime
-    uint32_t grid[3], block[3], shared_bytes; // the host's launch, for a seed
+    uint32_t grid[3], block[3], shared_bytes; // the host's launch, for a seed; or a real grid's
     uint32_t real_record;                     // what a real grid runs, or a finisher completes
     uint32_t real_launches;                   // a finisher's: those that end with it
     uint32_t mark;                            // a marker's

@@ -63,11 +63,14 @@ enum {
     WORKERS_PER_ENTRY = 4,  // for each entry of the last two periods
     ENTRIES_PER_WORKER = 8, // instead, while they would take space from real grids (product)
     PERIOD_NS = 40000,
+    DISMISSAL_NS = 6000,       // until those that stay are waiting for work again
     DISPATCHER_PROCESSORS = 2, // that the dispatcher and the spare workers may keep from a grid
 
     // Real grids
-    SMALLEST_REAL_BATCH = 96, // fewer go side by side, with their successors (segsort)
-    REAL_LOOKAHEAD = 3,       // light grids that join a real chain; each costs 6 us, a return 16
+    CROWDED_QUEUE = 96, // fewer go side by side, with their successors (segsort)
+    SMALLEST_REAL_BATCH = 8,
+    FIRST_REAL_ROUND = 3, // grids of a chain; finding more would hold up the first
+    REAL_LOOKAHEAD = 3,   // light grids that join a real chain; each costs 3 us, a return 16
     LONGEST_REAL_CHAIN = 256,
     CROWDED_WAVES = 4, // past this, one more wave costs less than clearing the GPU
 };

@@ -5,20 +5,31 @@
 
 #define DEVICE POINTER(const BroodDeviceInfo, device)
 
+// A multiprocessor's limits. Loading them all at once takes one round trip.
+typedef struct Processor {
+    uint32_t count, warps, registers, blocks, shared, reserved_shared;
+} Processor;
+
+INLINE Processor load_processor(void) {
+    const uint32_t *has = (const uint32_t *)DEVICE->attributes;
+    return Processor{has[cudaDevAttrMultiProcessorCount],
+                     has[cudaDevAttrMaxThreadsPerMultiProcessor] / 32,
+                     has[cudaDevAttrMaxRegistersPerMultiprocessor],
+                     has[cudaDevAttrMaxBlocksPerMultiprocessor],
+                     has[cudaDevAttrMaxSharedMemoryPerMultiprocessor],
+                     has[cudaDevAttrReservedSharedMemoryPerBlock]};
+}
+
 // What a multiprocessor would hold of the kernel's own code. Each quarter of it has its share of
 // the registers, which it hands to warps 256 at a time.
-INLINE uint32_t resident_blocks(const BroodKernelInfo *info, uint32_t threads,
+INLINE uint32_t resident_blocks(const Processor *has, const BroodKernelInfo *info, uint32_t threads,
                                 uint32_t dynamic_shared) {
-    const int32_t *has = DEVICE->attributes;
     uint32_t warps = (threads + 31) / 32,
              warp_registers = round_up(max(info->registers, 1) * 32, 256);
-    uint32_t most_warps =
-        min(has[cudaDevAttrMaxThreadsPerMultiProcessor] / 32,
-            has[cudaDevAttrMaxRegistersPerMultiprocessor] / 4 / warp_registers * 4);
-    uint32_t shared = round_up(
-        info->static_shared + dynamic_shared + has[cudaDevAttrReservedSharedMemoryPerBlock], 128);
-    uint32_t most = min(most_warps / warps, has[cudaDevAttrMaxBlocksPerMultiprocessor]);
-    return shared ? min(most, has[cudaDevAttrMaxSharedMemoryPerMultiprocessor] / shared) : most;
+    uint32_t most_warps = min(has->warps, has->registers / 4 / warp_registers * 4);
+    uint32_t shared = round_up(info->static_shared + dynamic_shared + has->reserved_shared, 128);
+    uint32_t most = min(most_warps / warps, has->blocks);
+    return shared ? min(most, has->shared / shared) : most;
 }
 
 INLINE cudaError_t answer(int *result, int value) {
@@ -87,7 +98,8 @@ EXPORT cudaError_t brood_query_OccupancyMaxActiveBlocksPerMultiprocessor(int *bl
     if (threads <= 0) return report(cudaErrorInvalidValue);
     if (threads > info->max_threads || dynamic_shared > (size_t)info->max_dynamic_shared)
         return answer(blocks, 0);
-    return answer(blocks, resident_blocks(info, threads, dynamic_shared));
+    Processor processor = load_processor();
+    return answer(blocks, resident_blocks(&processor, info, threads, dynamic_shared));
 }
 
 EXPORT cudaError_t brood_query_OccupancyMaxActiveBlocksPerMultiprocessorWithFlags(

@@ -206,6 +206,16 @@ INLINE Ref per_thread_stream(Caller caller) {
     return GET(OWN_STREAM);
 }
 
+// No worker runs yet when a root ends. If real grids follow the head of its only chain, that is
+// better off as one too, and the dispatcher can tell.
+INLINE bool offer_to_dispatcher(Ref head) {
+    bool is_worth_it = GRAPH_HAS(BROOD_MAY_BE_REAL) && SETTING(has_dispatcher) &&
+                       !(record_at(head)->kernel >> 16 & BROOD_CALLS_RUNTIME) &&
+                       (gridDim.x | gridDim.y | gridDim.z) == 1;
+    if (is_worth_it) push_real(head);
+    return is_worth_it;
+}
+
 // Puts a record in a stream. `size` is its header's. Frees it on failure.
 INLINE cudaError_t submit(Caller caller, Ref ref, uint32_t size, cudaStream_t stream) {
     if (caller == BY_TASK) {
@@ -229,6 +239,7 @@ INLINE cudaError_t submit(Caller caller, Ref ref, uint32_t size, cudaStream_t st
         }
         if (SETTING(overlaps_root)) return append_to_piece(ref), cudaSuccess;
         if (!append_for_block(caller, &brood_root_stream.last, ref)) return cudaSuccess;
+        if (offer_to_dispatcher(ref)) return cudaSuccess;
     } else if (stream != cudaStreamFireAndForget && (is_implicit || SELF_HAS(BROOD_STREAMS))) {
         bool is_per_thread = stream == cudaStreamPerThread;
         Ref named = is_implicit && runs_early ? implicit_stream(caller)

@@ -88,7 +88,7 @@ INLINE int32_t ring_backlog(void) {
 // clears a place before its record can come again.
 INLINE void push_real(Ref ref) {
     uint32_t place = atomicAdd(&TREE->real_pushed, 1);
-    fence_release(); // pairs with the acquire in take_window()
+    fence_release(); // pairs with the acquire in take_from_queue()
     *(volatile Ref *)&POINTER(Ref, real_queue)[place & SETTING(real_mask)] = ref;
 }
 

@@ -116,6 +116,12 @@ INLINE uint32_t members_to_invite(const Team *team) {
     return min(shares, (uint32_t)team->block_end);
 }
 
+// Workers that the dispatcher has yet to start would keep the others waiting to enrol.
+INLINE bool has_workers_for_members(const Team *team) {
+    return !SETTING(has_dispatcher) ||
+           -2 * ring_backlog() >= (int32_t)min(members_to_invite(team), SETTING(workers));
+}
+
 // Leaves the invitations to be sent. False if the arena is full.
 INLINE bool found_persistent(Team *team) {
     uint32_t footprint = team->record.size & FOOTPRINT_MASK;

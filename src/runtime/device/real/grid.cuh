@@ -50,7 +50,7 @@ EXPORT uint32_t brood_batch_nctaid_x(void) { return __ldg(&real_record()->grid_x
 EXPORT uint32_t brood_batch_nctaid_y(void) { return __ldg(&real_record()->grid_yz) % 0x10000; }
 EXPORT uint32_t brood_batch_nctaid_z(void) { return __ldg(&real_record()->grid_yz) >> 16; }
 EXPORT uint32_t brood_batch_dynamic_smem_size(void) { return __ldg(&real_record()->shared_bytes); }
-EXPORT uint32_t brood_grid_dynamic_smem_size(void) { return __ldg(&real_record()->shared_bytes); }
+EXPORT uint32_t brood_grid_dynamic_smem_size(void) { return SETTING(shared_bytes); }
 EXPORT uint64_t brood_batch_arguments(void) {
     return __cvta_generic_to_global(record_arguments(GET(GRID), FACT(BROOD_OWN_INDEX)));
 }
@@ -68,10 +68,14 @@ INLINE uint32_t finisher_blocks(uint32_t members) { return (members - 1) / FINIS
 // Gives up the count that the record's own threads stood for.
 INLINE void finish_real(Ref ref) {
     trace_record(BROOD_EVENT_END, ref);
-    if (!drop_count(ref, 0)) return;
     const Record *record = record_at(ref);
+    uint32_t size = load_relaxed(&record->size);
     Links links = as_links(load_acquire_quad(record));
-    Ready ready = complete(ref, links, load_relaxed(&record->size), true);
+    if ((links.pending & COUNT_MASK) > 1) {
+        if (!drop_count(ref, 0)) return;
+        links = as_links(load_acquire_quad(record));
+    }
+    Ready ready = complete(ref, links, size, true);
     if (ready.ref) publish_ready(ready);
 }
 

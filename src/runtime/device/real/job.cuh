@@ -1,112 +1,88 @@
-// A job is what one thread of the dispatcher puts in one stream of NVIDIA's runtime: a batch, or a
-// grid and as many of its successors as are better off there; and then a finisher. A launch keeps
-// its thread for 6 us, so each thread makes one launch a round, and all from the same statement.
+// A job is what goes into one stream of NVIDIA's runtime: a batch, or a grid and as many of its
+// successors as are better off there; and then a finisher. One lane of a launcher plans it, in
+// rounds, and several make a round's launches.
 #pragma once
 
 #include "runtime/device/real/carveout.cuh"
-#include "runtime/device/real/grid.cuh"
+#include "runtime/device/real/nvidia.cuh"
 #include "runtime/device/real/window.cuh"
 
 typedef struct Job {
-    Ref ref; // the next to launch, or the last if that is launched; 0 when the thread is free
-    bool is_launched;
+    Ref head;          // 0 for no job
+    Ref last, parent;  // the record that was launched last, and the one that counts their chain
     uint32_t launches; // that it has counted against NVIDIA's limit, its finisher among them
     cudaStream_t stream;
-    bool crowds;        // some grid of it would run better on a GPU without the dispatcher
-    bool launches_more; // its last grid makes records, which it may need the dispatcher for
 } Job;
 
-// One launch through NVIDIA's runtime.
-typedef struct Launch {
-    void *code; // NULL for none
-    dim3 grid, block;
-    uint32_t shared_bytes;
+// A lane's part in a round.
+typedef struct Part {
+    Ref ref;           // 0 for none
+    Ref previous;      // the record that this grid makes needless
+    uint32_t launches; // the job's, if the part is to launch the finisher for `ref`
     cudaStream_t stream;
-    const char *arguments;
-    uint32_t argument_bytes;
-    bool takes_settings; // after those arguments, and with the two below
-    Ref real_record;
-    uint32_t real_launches;
-} Launch;
+} Part;
 
-// False when NVIDIA's runtime is full for now, which kernels that brood does not run can cause.
-INLINE bool try_launch(const Launch *launch) {
-    char *buffer = (char *)cudaGetParameterBufferV2(launch->code, launch->grid, launch->block,
-                                                    launch->shared_bytes);
-    cudaError_t status;
-    if (buffer) {
-        uint32_t words = (launch->argument_bytes + 3) / 4;
-#pragma unroll 4
-        for (uint32_t i = 0; i < words; i++)
-            ((uint32_t *)buffer)[i] = ((const uint32_t *)launch->arguments)[i];
-        if (launch->takes_settings) {
-            BroodSettings *settings = copy_settings(buffer + round_up(launch->argument_bytes, 8));
-            settings->real_record = launch->real_record;
-            settings->real_launches = launch->real_launches;
-        }
-        status = cudaLaunchDeviceV2(buffer, launch->stream);
-    } else {
-        status = cudaGetLastError();
-    }
-    // The launch was validated when it was made. A message here would cost every first tree 5 ms.
-    CHECK(status == cudaSuccess || status == cudaErrorLaunchPendingCountExceeded);
-    if (status != cudaSuccess && status != cudaErrorLaunchPendingCountExceeded) __trap();
-    return status == cudaSuccess;
+// NVIDIA's runtime corrupts arguments that are aligned to 32 bytes or more (CUDA 13.0), so these go
+// as a batch, which reads them from the record.
+INLINE bool needs_batch(uint32_t kernel) {
+    return KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_ALIGNMENT) >= 32;
 }
 
-// Takes places under the limit that all trees share. They come back as finishers run.
-INLINE bool reserve_launches(Job *job, int32_t count) {
-    int32_t *pending = &POINTER(BroodCommon, common)->real_launches;
-    bool fits = atomicAdd(pending, count) + count <= (int32_t)SETTING(real_limit);
-    if (fits) job->launches += count;
-    else atomicSub(pending, count);
-    return fits;
+// The record itself if it needs no batch, and 0 while the arena is full.
+INLINE Ref in_batch_if_needed(Ref ref) {
+    const Record *record = record_at(ref);
+    uint4 launch = *(const uint4 *)&record->kernel;
+    if (!needs_batch(launch.x % 0x10000) || launch.y & REAL_BATCH ||
+        !batch_key(launch, *(const uint2 *)&record->block) || !fits_batch_form(record))
+        return ref;
+    Ref batch = make_batch(record, 1, count_blocks(launch.z, launch.w));
+    if (!batch) return 0;
+    batch_members(batch)[0] = ref;
+    trace_record(BROOD_EVENT_START, ref);
+    return batch;
 }
 
-// Whether a grid can go to NVIDIA's runtime as the user's own kernel, ahead of its turn.
-INLINE bool can_follow(const Record *record) {
-    uint32_t kernel = record->kernel % 0x10000;
-    return kernel < BROOD_NO_KERNEL && record->links.pending == 1 && !needs_batch(kernel) &&
-           !(KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_LAUNCHES) &&
-           block_threads(record->block) <= kernel_info(kernel)->max_threads;
-}
+// What a job needs to know of a record, which takes one round trip.
+typedef struct Link {
+    Ref next; // may be one of the marks
+    bool is_real;
+    bool can_follow; // it can go to NVIDIA's runtime as the user's own kernel, ahead of its turn
+} Link;
 
-// Pairs with the fence in append_to_stream().
-INLINE Ref known_successor(const Record *record) {
-    Ref next = load_acquire(&record->links.next);
-    return next < NEXT_DONE ? next : 0;
-}
-
-// The successor, if it or one soon after it is real, and nothing can tell that the record before
-// it is never completed on its own. A trace must show each grid's end.
-INLINE Ref real_successor(const Record *record) {
-    if (FACT(BROOD_IS_TRACED) || record->size & REAL_BATCH || !can_follow(record)) return 0;
-    Ref first = known_successor(record), next = first;
-#pragma unroll 1
-    for (int i = 0; next && i <= REAL_LOOKAHEAD && can_follow(record_at(next)); i++) {
-        if (record_at(next)->size & REAL) return first;
-        next = known_successor(record_at(next));
-    }
-    return 0;
+// Nothing must be able to tell that a record that is followed is never completed on its own, and a
+// trace shows each grid's end.
+INLINE Link read_link(Ref ref) {
+    enum { WARPS_OF_ANY_KERNEL = 8 };
+    const Record *record = record_at(ref);
+    Links links = as_links(load_relaxed_quad(record));
+    uint4 launch = load_relaxed_quad(&record->kernel);
+    uint32_t kernel = launch.x % 0x10000;
+    if (launch.y & IN_NAMED_STREAM) fence_acquire(); // pairs with the fence in append_to_stream()
+    bool can_follow = !FACT(BROOD_IS_TRACED) & (kernel < BROOD_NO_KERNEL) & (links.pending == 1) &
+                      !needs_batch(kernel) & !(launch.y & REAL_BATCH) &
+                      !(KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_LAUNCHES);
+    if (can_follow && footprint_warps(launch.y) > WARPS_OF_ANY_KERNEL)
+        can_follow = block_threads(record->block) <= kernel_info(kernel)->max_threads;
+    return Link{can_follow ? links.next : NEXT_DONE, (launch.y & REAL) != 0, can_follow};
 }
 
 // Whether the multiprocessors that we keep would cost the grid a further wave. For one that counts
 // on all its blocks being resident, that would be a deadlock.
-INLINE bool would_crowd(const Record *record, uint32_t kernel) {
-    uint32_t processors = DEVICE->attributes[cudaDevAttrMultiProcessorCount];
-    uint32_t each =
-        resident_blocks(kernel_info(kernel), block_threads(record->block), record->shared_bytes);
+INLINE bool would_crowd(const Processor *has, const Record *record, const BroodKernelInfo *info) {
     uint64_t blocks = count_blocks(record->grid_x, record->grid_yz);
-    if (!each || blocks > CROWDED_WAVES * each * processors) return false;
-    uint32_t waves = ((uint32_t)blocks - 1) / (each * processors) + 1;
-    return blocks > waves * each * (processors - min(DISPATCHER_PROCESSORS, processors));
+    uint32_t others = has->count - min(DISPATCHER_PROCESSORS, has->count);
+    if (blocks <= others) return false;
+    uint32_t each = resident_blocks(has, info, block_threads(record->block), record->shared_bytes);
+    if (!each || blocks > CROWDED_WAVES * each * has->count) return false;
+    uint32_t waves = ((uint32_t)blocks - 1) / (each * has->count) + 1;
+    return blocks > waves * each * others;
 }
 
-INLINE Launch grid_launch(const Job *job) {
-    const Record *record = record_at(job->ref);
+// `record` and `info` are copies.
+INLINE Launch grid_launch(const Processor *has, Part part, const Record *record,
+                          const BroodKernelInfo *info) {
     uint32_t kernel = record->kernel % 0x10000, block = record->block;
     uint32_t traits = KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS), shared = record->shared_bytes;
-    const BroodKernelInfo *info = kernel_info(kernel);
     bool is_batch = record->size & REAL_BATCH;
     void *form = is_batch                                            ? KERNEL_CODE(kernel, BATCH)
                  : traits & BROOD_LAUNCHES || info->grid_max_threads ? KERNEL_CODE(kernel, GRID)
@@ -116,60 +92,94 @@ INLINE Launch grid_launch(const Job *job) {
     uint32_t most_threads = is_batch ? info->batch_max_threads
                             : form   ? info->grid_max_threads
                                      : info->max_threads;
-    if (!(traits & BROOD_MEASURES_SHARED))
-        shared = padded_shared(info, most_threads, block_threads(block), shared);
+    if (!(traits & BROOD_MEASURES_SHARED) &&
+        count_blocks(record->grid_x, record->grid_yz) > has->count)
+        shared = padded_shared(has, info, most_threads, block_threads(block), shared);
     return Launch{form ? form : KERNEL_CODE(kernel, OWN),
                   dim3(record->grid_x, record->grid_yz % 0x10000, record->grid_yz >> 16),
                   dim3(block % 2048, block >> 11 & 2047, block >> 22),
                   shared,
-                  job->stream,
-                  record_arguments(job->ref, kernel),
+                  part.stream,
+                  record_arguments(part.ref, kernel),
                   is_batch ? 0 : KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_BYTES),
                   form != NULL,
-                  job->ref};
+                  part.ref,
+                  0,
+                  record->shared_bytes};
 }
 
-// The job's next launch; none while NVIDIA's runtime has no place for it.
-INLINE Launch next_launch(Job *job) {
-    if (!job->launches && !reserve_launches(job, 2)) return Launch{};
-    if (!job->stream && cudaStreamCreateWithFlags(&job->stream, cudaStreamNonBlocking)) {
+INLINE Launch finisher_launch(Part part) {
+    const Record *record = record_at(part.ref);
+    uint32_t threads = record->size & REAL_BATCH ? FINISHER_THREADS : 1;
+    return Launch{GRAPH_CODE(FINISHER),
+                  finisher_blocks(members_of(record)),
+                  threads,
+                  0,
+                  part.stream,
+                  NULL,
+                  0,
+                  true,
+                  part.ref,
+                  part.launches};
+}
+
+// False while something that the job needs is short.
+INLINE bool open_job(Job *job) {
+    Ref head = in_batch_if_needed(job->head);
+    if (!head) return false;
+    job->head = head;
+    job->parent = record_at(head)->links.parent;
+    if (!job->stream && cudaStreamCreateWithFlags(&job->stream, cudaStreamNonBlocking))
         job->stream = NULL;
-        return Launch{};
-    }
-    const Record *record = record_at(job->ref);
-    bool is_batch = record->size & REAL_BATCH;
-    if (job->is_launched)
-        return Launch{GRAPH_CODE(FINISHER),
-                      finisher_blocks(members_of(record)),
-                      is_batch ? FINISHER_THREADS : 1,
-                      0,
-                      job->stream,
-                      NULL,
-                      0,
-                      true,
-                      job->ref,
-                      job->launches};
-    if (!is_batch) trace_record(BROOD_EVENT_START, job->ref);
-    return grid_launch(job);
+    return job->stream;
 }
 
-// Call once the launch from next_launch() is made.
-INLINE void note_launched(Job *job) {
-    if (job->is_launched) {
-        cudaStreamDestroy(job->stream);
-        *job = Job{};
-        return;
+// Makes parts of the job's next grids. Light ones go along only if a real one or the chain's end
+// comes soon after them. Returns how many are worth it, which may be more than the `most` it makes.
+INLINE uint32_t find_grids(const Job *job, Part *parts, uint32_t most) {
+    Ref last = job->last, next = last ? read_link(last).next : job->head;
+    uint32_t found = 0, worth = 0;
+#pragma unroll 1
+    while (next && next < NEXT_DONE && worth <= most && found - worth <= REAL_LOOKAHEAD) {
+        Link link = read_link(next);
+        if (!link.can_follow && (last || !link.is_real)) break;
+        if (found < most) parts[found] = Part{next, last, 0, job->stream};
+        found++;
+        if (link.is_real || (!link.next && (worth | job->last))) worth = found;
+        last = next, next = link.next;
     }
-    NOTE_PATH(real_grid);
-    const Record *record = record_at(job->ref);
-    uint32_t kernel = record->kernel % 0x10000;
-    job->crowds |= !(record->size & REAL_BATCH) && would_crowd(record, kernel);
-    job->launches_more = KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_LAUNCHES;
-    Ref next = job->launches < LONGEST_REAL_CHAIN ? real_successor(record) : 0;
-    job->is_launched = !next || !reserve_launches(job, 1);
-    if (job->is_launched) return;
-    NOTE_PATH(real_chain);
-    record_at(next)->links.parent = record->links.parent;
-    discard_record(job->ref, record->size);
-    job->ref = next;
+    for (uint32_t i = worth; i < min(found, most); i++) parts[i].ref = 0;
+    return worth;
+}
+
+// For a light grid that no real one comes soon after; see offer_to_dispatcher().
+INLINE void leave_to_workers(Job *job) {
+    NOTE_PATH(left_to_workers);
+    ring_push(opening_entry(job->head, record_at(job->head)->size));
+    release_launches(1);
+    fence_device(); // pairs with the fence in take_look()
+    atomicAdd(&TREE->real_retired, 1);
+    cudaStreamDestroy(job->stream);
+    *job = Job{};
+}
+
+// Fills in up to `lanes` parts, the last of which is kept for the finisher. A chain that gets no
+// more places in NVIDIA's runtime ends early, and its finisher makes the rest ready.
+INLINE void plan_round(Job *job, Part *parts, uint32_t lanes) {
+    bool is_new = !job->last;
+    if (is_new && !open_job(job)) return;
+    uint32_t most =
+        min(lanes - 1, min(FIRST_REAL_ROUND + job->launches, LONGEST_REAL_CHAIN - job->launches));
+    uint32_t places = reserve_launches(2 * is_new, most + is_new);
+    if (is_new && !places) return;
+    if (is_new) places--, job->launches = 1;
+    uint32_t worth = find_grids(job, parts, places), count = min(worth, places);
+    job->launches += count;
+    release_launches(places - count);
+    if (is_new && !count) return leave_to_workers(job);
+    if (count) job->last = parts[count - 1].ref;
+    if (count && worth > count) return;
+    if (job->last != job->head) record_at(job->last)->links.parent = job->parent;
+    parts[count] = Part{job->last, 0, job->launches, job->stream};
+    *job = Job{};
 }

@@ -1,16 +1,14 @@
-// The dispatcher takes ready real grids a window at a time. It joins those that are alike into
-// batches, and hands each batch or lone grid to one of its threads to launch.
+// A launcher takes ready real grids a window at a time. When many are ready, all the launchers join
+// those that are alike into batches together, since several small batches are slower than one.
 #pragma once
 
 #include "runtime/device/real/grid.cuh"
 
-enum {
-    WINDOW_DEPTH = 8, // grids for each thread
-    WINDOW = WINDOW_DEPTH * BROOD_DISPATCHER_THREADS,
-    GROUPS = 32,
-};
+// The dispatcher's first warp supervises, and its last is kept for starting workers.
+enum { GRID_LAUNCHERS = BROOD_DISPATCHER_THREADS / 32 - 2 };
+enum { WINDOW = 1024, GROUPS = 32, ROWS_AT_ONCE = 8 };
 
-// The grids of a window that could be one launch.
+// The grids of the windows that could be one launch.
 typedef struct Group {
     uint64_t key;
     uint32_t count, most_blocks;
@@ -18,17 +16,49 @@ typedef struct Group {
 } Group;
 
 typedef struct Window {
-    Group groups[GROUPS];
-    uint32_t offered, claimed; // of `jobs`
-    Ref jobs[BROOD_DISPATCHER_THREADS];
+    Ref heads[WINDOW];
+    uint8_t group_of[WINDOW]; // GROUPS for none
 } Window;
 
-__shared__ Window brood_window;
+__shared__ Group brood_groups[GROUPS];
 
-// NVIDIA's runtime corrupts arguments that are aligned to 32 bytes or more (CUDA 13.0), so these go
-// as a batch, which reads them from the record.
-INLINE bool needs_batch(uint32_t kernel) {
-    return KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_ALIGNMENT) >= 32;
+INLINE void sync_launchers(void) {
+    sync_warp();
+    asm volatile("bar.sync 1, %0;" ::"n"(GRID_LAUNCHERS * 32) : "memory");
+}
+
+// The rows of a window from `first` on, with one round trip for all. Past its end they repeat its
+// last entry. A writer has its place before it fills it, and waits for nothing meanwhile.
+INLINE void take_rows(Ref *refs, uint32_t start, uint32_t first, uint32_t count) {
+    Ref *queue = POINTER(Ref, real_queue);
+#pragma unroll 1
+    for (bool is_written = false; !is_written;) {
+#pragma unroll
+        for (uint32_t row = 0; row < ROWS_AT_ONCE; row++)
+            refs[row] =
+                load_relaxed(&queue[start + min(first + row * 32, count - 1) & SETTING(real_mask)]);
+        is_written = true;
+#pragma unroll
+        for (uint32_t row = 0; row < ROWS_AT_ONCE; row++) is_written &= refs[row] != 0;
+    }
+}
+
+// Takes `count` grids from the queue, from `start` on. The whole warp calls.
+INLINE void take_from_queue(Window *window, uint32_t start, uint32_t count) {
+#pragma unroll 1
+    for (uint32_t first = 0; first < count; first += ROWS_AT_ONCE * 32) {
+        Ref refs[ROWS_AT_ONCE];
+        take_rows(refs, start, first + lane_index(), count);
+        sync_warp();
+#pragma unroll
+        for (uint32_t row = 0, i = first + lane_index(); row < ROWS_AT_ONCE; row++, i += 32) {
+            window->heads[i] = refs[row];
+            if (i < count)
+                *(volatile Ref *)&POINTER(Ref, real_queue)[start + i & SETTING(real_mask)] = 0;
+        }
+    }
+    fence_acquire(); // pairs with the fence in push_real()
+    sync_warp();
 }
 
 // Equal for grids of one kernel, block and shared memory whose sizes are within a factor of two,
@@ -36,104 +66,112 @@ INLINE bool needs_batch(uint32_t kernel) {
 INLINE uint64_t batch_key(uint4 launch, uint2 shape) {
     uint32_t kernel = launch.x % 0x10000, block = shape.x - BROOD_PACK_BLOCK(1, 1, 1);
     uint64_t blocks = count_blocks(launch.z, launch.w);
-    if (!(KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_BATCHES) || launch.y & REAL_BATCH ||
-        blocks > INT32_MAX || block_threads(shape.x) > kernel_info(kernel)->batch_max_threads)
-        return 0;
+    if (!(KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_BATCHES) || blocks > INT32_MAX) return 0;
     uint64_t key = (kernel + 1) << 5 | __clz((uint32_t)blocks);
     key = key << 26 | block % 1024 | (block >> 11) % 1024 << 10 | block >> 22 << 20;
     return key << 18 | shape.y;
 }
 
-// The group for this key, or NULL if all are taken.
-INLINE Group *find_group(uint64_t key) {
-#pragma unroll 1
-    for (Group *group = brood_window.groups; group < brood_window.groups + GROUPS; group++) {
-        uint64_t held = VOLATILE(uint64_t, group->key);
-        if (!held) held = compare_exchange_wide(&group->key, 0, key);
-        if (!held || held == key) return group;
-    }
-    return NULL;
+INLINE bool fits_batch_form(const Record *record) {
+    return block_threads(record->block) <= kernel_info(record->kernel % 0x10000)->batch_max_threads;
 }
 
-// Returns 0 if the group is not worth it, or the arena is full.
-INLINE Ref make_batch(const Group *group) {
-    const Record *example = record_at(group->example);
-    if (group->count < SMALLEST_REAL_BATCH && !needs_batch(example->kernel)) return 0;
-    uint32_t units = (sizeof(Record) + group->count * sizeof(Ref) - 1) / BROOD_RECORD_UNIT + 1;
+// Returns 0 if the arena is full. The caller writes the members.
+INLINE Ref make_batch(const Record *example, uint32_t count, uint32_t most_blocks) {
+    uint32_t units = (sizeof(Record) + count * sizeof(Ref) - 1) / BROOD_RECORD_UNIT + 1;
     Ref ref = pool_allocate(record_pool(), units);
     if (!ref) return 0;
     NOTE_PATH(real_batch);
     count_units(units);
-    write_header(ref, 0,
-                 make_uint4(example->kernel, REAL | REAL_BATCH | units << 16, group->most_blocks,
-                            group->count | 1 << 16),
-                 example->block, example->shared_bytes);
+    write_header(
+        ref, 0,
+        make_uint4(example->kernel, REAL | REAL_BATCH | units << 16, most_blocks, count | 1 << 16),
+        example->block, example->shared_bytes);
     return ref;
 }
 
-// A job that no thread is free for goes to the back of the queue. It is then counted anew.
-INLINE void offer(Ref ref, uint32_t free_threads) {
-    uint32_t place = atomicAdd(&brood_window.offered, 1);
-    if (place < free_threads) {
-        brood_window.jobs[place] = ref;
-        return;
+// Makes space in its group for a grid with this many blocks. Returns GROUPS for none.
+OUTLINE uint32_t brood_find_group(uint64_t key, Ref ref, uint32_t blocks) {
+#pragma unroll 1
+    for (uint32_t index = 0; key && index < GROUPS; index++) {
+        Group *group = &brood_groups[index];
+        uint64_t held = *(volatile uint64_t *)&group->key;
+        if (!held) held = compare_exchange_wide(&group->key, 0, key);
+        if (held && held != key) continue;
+        if (!held) group->example = ref;
+        if (blocks > *(volatile uint32_t *)&group->most_blocks)
+            atomicMax(&group->most_blocks, blocks);
+        return index;
     }
-    push_real(ref);
-    atomicAdd(&TREE->real_retired, 1);
+    return GROUPS;
 }
 
-// A writer has its place before it fills it, and waits for nothing in between.
-INLINE Ref take_from_queue(uint32_t place) {
-    Ref *slot = &POINTER(Ref, real_queue)[place & SETTING(real_mask)], ref;
+// A lane's next grid is often just like its last.
+INLINE void count_groups(Window *window, uint32_t count) {
+    uint4 known = {};
+    uint2 known_shape = {};
+    uint32_t group = GROUPS;
 #pragma unroll 1
-    while (!(ref = load_relaxed(slot))) __nanosleep(20);
-    *(volatile Ref *)slot = 0;
-    return ref;
-}
-
-// Takes `count` grids from the queue, from `first` on. All the dispatcher's threads call, and one
-// that `is_free` may get a job.
-INLINE Ref take_window(uint32_t first, uint32_t count, bool is_free) {
-    uint32_t thread = threadIdx.x, ranks[WINDOW_DEPTH];
-    Ref refs[WINDOW_DEPTH];
-    Group *groups[WINDOW_DEPTH];
-    if (thread < GROUPS) brood_window.groups[thread] = Group{};
-    if (thread == 0) brood_window.offered = brood_window.claimed = 0;
-    uint32_t free_threads = __syncthreads_count(is_free);
+    for (uint32_t first = lane_index(); first < count; first += ROWS_AT_ONCE * 32) {
+        uint4 launches[ROWS_AT_ONCE];
+        uint2 shapes[ROWS_AT_ONCE];
 #pragma unroll
-    for (int i = 0; i < WINDOW_DEPTH; i++) {
-        uint32_t place = i * BROOD_DISPATCHER_THREADS + thread;
-        refs[i] = place < count ? take_from_queue(first + place) : 0;
-    }
-    fence_device(); // pairs with the fence in push_real()
-#pragma unroll
-    for (int i = 0; i < WINDOW_DEPTH; i++) prefetch(&record_at(refs[i])->kernel);
-#pragma unroll 1
-    for (int i = 0; i < WINDOW_DEPTH && refs[i]; i++) {
-        const Record *record = record_at(refs[i]);
-        uint4 launch = *(const uint4 *)&record->kernel;
-        uint64_t key = batch_key(launch, *(const uint2 *)&record->block);
-        if (!(groups[i] = key ? find_group(key) : NULL)) continue;
-        if (!(ranks[i] = atomicAdd(&groups[i]->count, 1))) groups[i]->example = refs[i];
-        atomicMax(&groups[i]->most_blocks, (uint32_t)count_blocks(launch.z, launch.w));
-    }
-    __syncthreads();
-    Group *own =
-        thread < GROUPS && brood_window.groups[thread].count ? &brood_window.groups[thread] : NULL;
-    if (own) own->batch = make_batch(own);
-    __syncthreads();
-#pragma unroll 1
-    for (int i = 0; i < WINDOW_DEPTH && refs[i]; i++) {
-        if (!groups[i] || !groups[i]->batch) {
-            offer(refs[i], free_threads);
-            continue;
+        for (uint32_t row = 0; row < ROWS_AT_ONCE; row++) {
+            const Record *record = record_at(window->heads[first + row * 32]);
+            launches[row] = *(const uint4 *)&record->kernel;
+            shapes[row] = *(const uint2 *)&record->block;
         }
-        batch_members(groups[i]->batch)[ranks[i]] = refs[i];
-        trace_record(BROOD_EVENT_START, refs[i]);
+        asm volatile("" ::: "memory"); // or each load would wait for the row before
+#pragma unroll
+        for (uint32_t row = 0, i = first; row < ROWS_AT_ONCE; row++, i += 32) {
+            uint4 launch = launches[row];
+            if ((launch.x ^ known.x) | (launch.z ^ known.z) | (launch.w ^ known.w) |
+                (shapes[row].x ^ known_shape.x) | (shapes[row].y ^ known_shape.y))
+                group = brood_find_group(batch_key(known = launch, known_shape = shapes[row]),
+                                         window->heads[i], count_blocks(launch.z, launch.w));
+            window->group_of[i] = group;
+            if (group < GROUPS && i < count) atomicAdd(&brood_groups[group].count, 1);
+        }
     }
-    __syncthreads();
-    if (own && own->batch) offer(own->batch, free_threads);
-    __syncthreads();
-    uint32_t place = is_free ? atomicAdd(&brood_window.claimed, 1) : free_threads;
-    return place < min(brood_window.offered, free_threads) ? brood_window.jobs[place] : 0;
+}
+
+// Each batch takes the place of its first member. Returns how many heads are left.
+INLINE uint32_t fill_batches(Window *window, uint32_t count) {
+    uint32_t left = 0;
+#pragma unroll 1
+    for (uint32_t first = 0; first < count; first += 32) {
+        uint32_t i = first + lane_index(), index = i < count ? window->group_of[i] : GROUPS;
+        Ref head = i < count ? window->heads[i] : 0;
+        Ref batch = index < GROUPS ? brood_groups[index].batch : 0;
+        sync_warp();
+        uint32_t peers = __match_any_sync(ALL_LANES, batch), rank = __popc(peers & lanes_below());
+        uint32_t place = batch && !rank ? atomicAdd(&brood_groups[index].count, __popc(peers)) : 0;
+        place = FROM_LANE(place, lowest_bit(peers)) + rank;
+        if (batch) {
+            batch_members(batch)[place] = head;
+            trace_record(BROOD_EVENT_START, head);
+            head = place ? 0 : batch;
+        }
+        uint32_t staying = warp_votes(head);
+        if (head) window->heads[left + __popc(staying & lanes_below())] = head;
+        left += __popc(staying);
+    }
+    return left;
+}
+
+// All launchers of grids call, with all their lanes. Returns how many heads the window has left.
+INLINE uint32_t join_in_batches(Window *window, uint32_t count, bool is_first_launcher) {
+    Group *own = &brood_groups[lane_index()];
+    if (is_first_launcher) *own = Group{};
+    sync_launchers();
+    count_groups(window, count);
+    sync_launchers();
+    if (is_first_launcher && own->count >= SMALLEST_REAL_BATCH &&
+        fits_batch_form(record_at(own->example)))
+        own->batch = make_batch(record_at(own->example), own->count, own->most_blocks);
+    if (is_first_launcher) own->count = 0;
+    sync_launchers();
+    count = fill_batches(window, count);
+    sync_launchers();
+    return count;
 }

@@ -41,13 +41,14 @@ INLINE Step open_for_persistent(Team *team) {
         // since afterwards all that it could invite have come, or some have not answered.
         bool outgrows = could_persist(team) && members_to_invite(team) > team->member_count &&
                         (copy->size & FOOTPRINT_MASK) == team->member_footprint &&
-                        team->runs_since_post < COORDINATOR_PATIENCE && !team->unanswered;
+                        team->runs_since_post < COORDINATOR_PATIENCE && !team->unanswered &&
+                        has_workers_for_members(team);
         if (team_traits(team) & BROOD_POLLS || is_worth_sharing(team))
             team->runs_since_post = COORDINATOR_PATIENCE;
         if (!outgrows) return STEP_RUN;
         NOTE_PATH(outgrown);
         dismiss_persistent(team);
-    } else if (!could_persist(team) || !has_little_else_to_do()) {
+    } else if (!could_persist(team) || !(has_little_else_to_do() & has_workers_for_members(team))) {
         return STEP_RUN;
     }
     if (!found_persistent(team)) return STEP_RUN;

@@ -1,0 +1,121 @@
+// A launcher is a warp of the dispatcher that makes launches, on the orders of its first warp.
+#pragma once
+
+#include "runtime/device/real/job.cuh"
+
+enum { LAUNCHERS = GRID_LAUNCHERS + 1, WORKERS_LAUNCHER = GRID_LAUNCHERS, MOST_JOBS = 16 };
+
+typedef enum LauncherTask {
+    NO_TASK,
+    LAUNCH_GRIDS,
+    LAUNCH_BATCHES,
+    LAUNCH_WORKERS,
+    LEAVE
+} LauncherTask;
+
+typedef struct Launcher {
+    LauncherTask task;     // it clears this when it is done
+    uint32_t first, count; // in the queue of real grids, or a count of workers
+    Window window;
+    Part parts[32];
+} Launcher;
+
+// Of the real grids since there were none.
+typedef struct RealLoad {
+    uint32_t most_blocks;
+    uint32_t is_new;        // some were launched since the supervisor looked
+    uint32_t crowds;        // one would run better on a GPU without the dispatcher
+    uint32_t launches_more; // one makes records, which it may need the dispatcher for
+} RealLoad;
+
+__shared__ Launcher brood_launchers[LAUNCHERS];
+__shared__ RealLoad brood_real_load;
+
+INLINE Launch workers_launch(uint32_t count) {
+    uint32_t warps = SETTING(worker_warps);
+    return Launch{GRAPH_CODE(WORKER),      count, warps * 32, warps * SETTING(slice_bytes),
+                  cudaStreamFireAndForget, NULL,  0,          true};
+}
+
+// Comes before the launch, so that workers can leave meanwhile.
+INLINE void note_grid(const Processor *has, const Record *record, const BroodKernelInfo *info) {
+    uint64_t blocks = count_blocks(record->grid_x, record->grid_yz);
+    atomicMax(&brood_real_load.most_blocks, min(blocks, (uint64_t)SETTING(workers)));
+    VOLATILE(uint32_t, brood_real_load.is_new) = true;
+    if (KERNEL_FACT(record->kernel % 0x10000, BROOD_KERNEL_TRAITS) & BROOD_LAUNCHES)
+        brood_real_load.launches_more = true;
+    if (!(record->size & REAL_BATCH) && would_crowd(has, record, info))
+        brood_real_load.crowds = true;
+}
+
+INLINE Launch launch_for(const Processor *has, Part part) {
+    if (!part.ref) return Launch{};
+    if (part.launches) return finisher_launch(part);
+    NOTE_PATH(real_grid);
+    Record record = *record_at(part.ref);
+    BroodKernelInfo info = *kernel_info(record.kernel % 0x10000);
+    note_grid(has, &record, &info);
+    if (!(record.size & REAL_BATCH)) trace_record(BROOD_EVENT_START, part.ref);
+    return grid_launch(has, part, &record, &info);
+}
+
+INLINE void end_part(Part part) {
+    if (part.launches) cudaStreamDestroy(part.stream);
+    if (!part.ref || !part.previous) return;
+    NOTE_PATH(real_chain);
+    discard_record(part.previous, record_at(part.previous)->size);
+}
+
+// Returns how many jobs the window holds.
+INLINE uint32_t fill_window(Launcher *self) {
+    take_from_queue(&self->window, self->first, self->count);
+    if (!GRAPH_HAS(BROOD_BATCHES) || self->task != LAUNCH_BATCHES) return self->count;
+    return join_in_batches(&self->window, self->count, self == brood_launchers);
+}
+
+// Sees to a window, some jobs at a time, or starts workers. All launches come from one statement,
+// which keeps the dispatcher small. The whole warp calls.
+INLINE void do_task(Launcher *self, const Processor *processor) {
+    bool has_grids = GRAPH_HAS(BROOD_MAY_BE_REAL) && self->task != LAUNCH_WORKERS;
+    uint32_t lane = lane_index(), left = has_grids ? fill_window(self) : 0, lanes = 32;
+    const Ref *heads = self->window.heads;
+    Job job = {};
+#pragma unroll 1
+    do {
+        if (left && !any_lane(job.head)) {
+            uint32_t jobs = min(left, MOST_JOBS);
+            lanes = 32 >> 32 - __clz(jobs - 1);
+            job.head = lane < jobs ? heads[lane] : 0;
+            heads += jobs, left -= jobs;
+        }
+        self->parts[lane] = Part{};
+        sync_warp();
+        if (has_grids && job.head) plan_round(&job, &self->parts[lane * lanes], lanes);
+        sync_warp();
+        Part part = has_grids ? self->parts[lane] : Part{};
+        Launch launch =
+            has_grids || lane ? launch_for(processor, part) : workers_launch(self->count);
+        launch_in_order(&launch, lanes_below() & ~low_bits(lane & -lanes));
+        end_part(part);
+    } while (left || any_lane(job.head));
+}
+
+// The whole warp calls. It ends since the tree does, and then the supervisor tells everybody.
+INLINE void serve_as_launcher(Launcher *self) {
+    Processor processor = load_processor();
+#pragma unroll 1
+    for (;;) {
+        uint32_t task;
+#pragma unroll 1
+        while (!(task = BY_FIRST_LANE(VOLATILE(uint32_t, self->task))))
+            __nanosleep(SHORTEST_NAP_NS);
+        if (task == LEAVE) return;
+        fence_block(); // pairs with the fence in give_task()
+        sync_warp();
+        do_task(self, &processor);
+        sync_warp();
+        fence_block(); // pairs with the fence in supervise()
+        if (lane_index() == 0) VOLATILE(uint32_t, self->task) = NO_TASK;
+        sync_warp();
+    }
+}
