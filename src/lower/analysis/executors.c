@@ -87,6 +87,13 @@ static void note_launch(Graph *graph, Kernel *kernel, const LaunchSite *site) {
     graph->has_unknown_shared |= is_unknown;
 }
 
+// That a multiprocessor holds in whole blocks, in one worker or two.
+static uint32_t resident_warps(const Graph *graph, uint32_t registers) {
+    uint32_t all = REGISTERS_PER_BLOCK / (registers * 32) / 4 * 4, most = BROOD_MAX_THREADS / 32;
+    uint32_t one = all < most ? all : most, each = all / 2 < most ? all / 2 : most;
+    return larger(one - one % graph->block_warps, 2 * (each - each % graph->block_warps));
+}
+
 // Few enough for the most warps that a multiprocessor holds, unless the kernels need more and their
 // blocks leave space for that.
 static uint32_t worker_registers(const Graph *graph) {
@@ -94,8 +101,10 @@ static uint32_t worker_registers(const Graph *graph) {
     VEC_EACH (kernel, &graph->kernels)
         if ((*kernel)->has_twin) wanted = larger(wanted, twin_registers(*kernel));
     uint32_t allowed = REGISTERS_PER_BLOCK / (warps * 32) / 8 * 8;
-    // Where two of the largest blocks do not fit, fewer registers would gain nothing.
-    if (wanted * 2 > allowed) wanted = larger(wanted, LIGHT_REGISTERS);
+    // ptxas orders loops better with registers to spare.
+    while (wanted < LIGHT_REGISTERS &&
+           resident_warps(graph, wanted + 8) == resident_warps(graph, wanted))
+        wanted += 8;
     if (allowed > MAX_REGISTERS) allowed = MAX_REGISTERS;
     return wanted < allowed ? wanted : allowed;
 }

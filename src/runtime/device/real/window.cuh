@@ -90,45 +90,52 @@ INLINE Ref make_batch(const Record *example, uint32_t count, uint32_t most_block
     return ref;
 }
 
-// Makes space in its group for a grid with this many blocks. Returns GROUPS for none.
+// Where the search for a key's group starts.
+INLINE uint32_t home_of(uint64_t key) {
+    return __umulhi(((uint32_t)key ^ (uint32_t)(key >> 32)) * 0x9e3779b1u, GROUPS);
+}
+
+// Finds or founds a grid's group, and makes space there for its blocks. Returns GROUPS for none.
 OUTLINE uint32_t brood_find_group(uint64_t key, Ref ref, uint32_t blocks) {
 #pragma unroll 1
-    for (uint32_t index = 0; key && index < GROUPS; index++) {
-        Group *group = &brood_groups[index];
-        uint64_t held = *(volatile uint64_t *)&group->key;
-        if (!held) held = compare_exchange_wide(&group->key, 0, key);
+    for (uint32_t probe = 0; key && probe < GROUPS; probe++) {
+        Group *group = &brood_groups[(home_of(key) + probe) % GROUPS];
+        uint64_t held = compare_exchange_wide(&group->key, 0, key);
         if (held && held != key) continue;
         if (!held) group->example = ref;
-        if (blocks > *(volatile uint32_t *)&group->most_blocks)
-            atomicMax(&group->most_blocks, blocks);
-        return index;
+        atomicMax(&group->most_blocks, blocks);
+        return group - brood_groups;
     }
     return GROUPS;
 }
 
-// A lane's next grid is often just like its last.
+// Nearly every grid finds its group ready for it, at home or next door.
+INLINE uint32_t find_group(uint4 launch, uint2 shape, const Ref *ref) {
+    uint64_t key = batch_key(launch, shape);
+    uint32_t blocks = count_blocks(launch.z, launch.w), index = home_of(key);
+    if (VOLATILE(uint64_t, brood_groups[index].key) != key) index = (index + 1) % GROUPS;
+    const volatile Group *group = &brood_groups[index];
+    if (!key | (group->key != key) | (group->most_blocks < blocks))
+        index = brood_find_group(key, *ref, blocks);
+    sync_warp();
+    return index;
+}
+
+// The whole warp calls.
 INLINE void count_groups(Window *window, uint32_t count) {
-    uint4 known = {};
-    uint2 known_shape = {};
-    uint32_t group = GROUPS;
 #pragma unroll 1
-    for (uint32_t first = lane_index(); first < count; first += ROWS_AT_ONCE * 32) {
+    for (uint32_t first = 0; first < count; first += ROWS_AT_ONCE * 32) {
         uint4 launches[ROWS_AT_ONCE];
         uint2 shapes[ROWS_AT_ONCE];
 #pragma unroll
-        for (uint32_t row = 0; row < ROWS_AT_ONCE; row++) {
-            const Record *record = record_at(window->heads[first + row * 32]);
-            launches[row] = *(const uint4 *)&record->kernel;
-            shapes[row] = *(const uint2 *)&record->block;
+        for (uint32_t row = 0, i = first + lane_index(); row < ROWS_AT_ONCE; row++, i += 32) {
+            launches[row] = *(const uint4 *)&record_at(window->heads[i])->kernel;
+            shapes[row] = *(const uint2 *)&record_at(window->heads[i])->block;
         }
-        asm volatile("" ::: "memory"); // or each load would wait for the row before
+        sync_warp(); // or each load would wait for the row before
 #pragma unroll
-        for (uint32_t row = 0, i = first; row < ROWS_AT_ONCE; row++, i += 32) {
-            uint4 launch = launches[row];
-            if ((launch.x ^ known.x) | (launch.z ^ known.z) | (launch.w ^ known.w) |
-                (shapes[row].x ^ known_shape.x) | (shapes[row].y ^ known_shape.y))
-                group = brood_find_group(batch_key(known = launch, known_shape = shapes[row]),
-                                         window->heads[i], count_blocks(launch.z, launch.w));
+        for (uint32_t row = 0, i = first + lane_index(); row < ROWS_AT_ONCE; row++, i += 32) {
+            uint32_t group = find_group(launches[row], shapes[row], &window->heads[i]);
             window->group_of[i] = group;
             if (group < GROUPS && i < count) atomicAdd(&brood_groups[group].count, 1);
         }
