@@ -54,6 +54,8 @@ PAIRS = (
     ("stride", "like grid after a short one", "one wide grid"),
     ("piece", "eight in order", "seven in order"),
     *(("independent", f"{kind} apart", f"{kind} meet") for kind in SLICES),
+    ("no_barrier", "guarded grids apart", "guarded grids meet"),
+    ("member_batch", "whole grids apart", "whole grids meet"),
     ("independent", "whole grids apart", "listed cells apart"),
 )
 

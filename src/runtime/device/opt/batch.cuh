@@ -3,7 +3,7 @@
 // checks them all at once, a lane each. The twin then runs them in a loop of its own.
 #pragma once
 
-#include "runtime/device/team/copy.cuh"
+#include "runtime/device/opt/member.cuh"
 
 // Moves the team on by one record, and frees the others when that is the last. The leader's whole
 // warp calls. The team keeps its parent. `owner` and `is_alone` go stale, but only launches use
@@ -43,7 +43,7 @@ INLINE uint32_t measure_batch(const Team *team, uint32_t most, bool is_unordered
                    (record->block == own->block) & touch_arguments(record);
         leads_on = links.next == (is_unordered ? 0 : ref + units);
     }
-    return __clz(__brev(~(warp_votes(is_alike) & (warp_votes(leads_on) * 2 + 1))));
+    return batch_length(is_alike, leads_on);
 }
 
 // When the team has ended a whole grid, starts a batch from it if there is one. The leader's whole
@@ -80,7 +80,11 @@ EXPORT uint32_t brood_is_on_batch(void) { return own_team()->state == TEAM_IN_BA
 
 // All the team's threads call when the block has ended, if it was on a batch.
 EXPORT void brood_step_batch(void) {
-    if (team_threads() == 32 || team_thread() < 32)
-        step_batch(own_team(), record_units(FACT(BROOD_OWN_INDEX)));
+    uint32_t units = record_units(FACT(BROOD_OWN_INDEX));
+    if (team_threads() == 32 || team_thread() < 32) {
+        if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) && own_team()->persistent)
+            step_member_batch(own_team(), units);
+        else step_batch(own_team(), units);
+    }
     team_sync();
 }

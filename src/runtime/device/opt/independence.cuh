@@ -78,6 +78,7 @@ EXPORT void brood_mark_independent(uint32_t peers, uint32_t conflicts) {
     uint32_t above = peers & ~(lanes_below() * 2 + 1);
     Ref next = __shfl_sync(peers, GET(OPEN_REF), above ? lowest_bit(above) : lane_index());
     Record *record = launched_record();
-    if (!__any_sync(peers, conflicts) && above && load_relaxed(&record->links.next) == next)
-        record->size = GET(OPEN_SIZE) | INDEPENDENT;
+    if (__any_sync(peers, conflicts) || !above || load_relaxed(&record->links.next) != next) return;
+    NOTE_PATH(independent);
+    record->size = GET(OPEN_SIZE) | INDEPENDENT;
 }

@@ -37,6 +37,11 @@ INLINE void prefetch_record(Ref ref) {
         prefetch((uint64_t *)record_at(ref) + lane_index());
 }
 
+// Of the records past the team's own, one for each lane: how many in a row can follow it.
+INLINE uint32_t batch_length(bool is_alike, bool leads_on) {
+    return __clz(__brev(~(warp_votes(is_alike) & (warp_votes(leads_on) * 2 + 1))));
+}
+
 // Brings a record's arguments into the L1 cache, which a prefetch does not. Always true, but ptxas
 // cannot know that, and so keeps the loads.
 INLINE bool touch_arguments(const Record *record) {

@@ -1,0 +1,195 @@
+// What a member of a persistent grid does between its blocks.
+#pragma once
+
+#include "runtime/device/opt/persistent.cuh"
+
+// The team's copy is of the persistent grid's record.
+INLINE void join_persistent(Team *team, Ref persistent) {
+    team->persistent = persistent;
+    team->member_rank = atomicAdd(&persistent_of(team)->head.next_chunk, 1);
+    if (team->member_rank & ENROLMENT_CLOSED) return leave_persistent(team);
+    change_state(team, STATE(UNASSIGNED), TEAM_MEMBER);
+    team->member_footprint = team->footprint = team->record.size & FOOTPRINT_MASK;
+    team->rounds = team->post_parity = team->excused = 0;
+    team->record.next_chunk = NO_CHUNKS_LEFT;
+}
+
+// The leader's whole warp calls. Lanes that waited apart would be slow to come together.
+INLINE Ref await_post(Team *team) {
+    const uint64_t *place = &persistent_of(team)->post;
+    uint32_t parity = team->post_parity;
+    uint64_t post;
+#pragma unroll 1
+    while (((post = load_relaxed_wide(place)) >> 32 & POST_PARITY) == parity) __nanosleep(0);
+    sync_warp();
+    team->post_parity = parity ^ POST_PARITY;
+    team->member_count = post >> 32 & ~POST_PARITY;
+    return (Ref)post;
+}
+
+// A member's first thread calls these.
+INLINE bool take_block(Team *team, uint32_t block) {
+    if (block >= own_blocks(team)) return false;
+    team->block = block, team->block_end = block + 1;
+    take_run(team);
+    return true;
+}
+
+// Brief blocks take about as long as each other, so members need not share a counter for them.
+INLINE bool take_further_run(Team *team) {
+    if (!team->block_end_x) return false;
+    return take_block(team, team->member_count +
+                                (team_traits(team) & BROOD_BRIEF
+                                     ? (uint32_t)team->block - 1
+                                     : atomicAdd(&record_at(team->grid)->next_chunk, 1)));
+}
+
+// Loose threads stride through all the member's blocks in one run. The blocks that run at any time
+// then lie side by side, as the hardware's do, which memory rewards.
+INLINE bool take_first_run(Team *team) {
+    bool has_more = own_blocks(team) > team->member_count;
+    team->idle_members = count_idle_members(team);
+    team->record.next_chunk = has_more ? 0 : NO_CHUNKS_LEFT;
+    if (!take_block(team, team->member_rank)) return false;
+    if (has_more && is_coarse(team_traits(team))) {
+        NOTE_PATH(stride);
+        uint3 stride = block_index(team, team->member_count);
+        team->stride_x = stride.x, team->stride_yz = stride.y | stride.z << 16;
+        team->block_end_x = 0;
+    }
+    return true;
+}
+
+// Whether these words are of work for the members, in the same shape as the team's copy.
+INLINE bool has_same_shape(const Team *team, uint64_t words) {
+    uint32_t lane = lane_index(), low = (uint32_t)words, size = words >> 32;
+    bool suits = is_persistent_work(low, 0) && (size & FOOTPRINT_MASK) == team->member_footprint;
+    bool differs = (lane == LANE_OF(size) & !suits) |
+                   (lane == LANE_OF(grid_x) & words != *(const uint64_t *)&team->record.grid_x);
+    return !any_lane(differs);
+}
+
+// For a member that is idle in the grid at hand. Goes down the chain for as long as it is
+// excused, and waits for the barrier before the grid that it stops at. True if it has a block
+// there. The leader's whole warp calls.
+INLINE bool run_ahead(Team *team) {
+    uint32_t lane = lane_index(), busy = team->member_count;
+    bool has_blocks = false;
+#pragma unroll 1
+    while (!has_blocks) {
+        uint32_t excused = excused_members(team->idle_members, team->rounds + 1);
+        Ref ref = successor_of(team);
+        if (!excused || !ref || !keep_successor(team, load_record(ref, false))) break;
+        busy = team->member_count - excused;
+        if (lane == 0) {
+            NOTE_PATH(excused);
+            team->grid = ref;
+            team->rounds++;
+            team->excused += excused;
+        }
+        has_blocks = BY_FIRST_LANE(take_first_run(team));
+        sync_warp();
+    }
+    // Its polls would hold up the arrivals of the few that work.
+#pragma unroll 1
+    while ((int32_t)(arrivals_due(team) - load_relaxed(&persistent_of(team)->head.link)) >
+           (int32_t)busy)
+        __nanosleep(EXCUSED_NAP_NS);
+    await_arrivals(team);
+    sync_warp();
+    return has_blocks;
+}
+
+// Returns the count, since reading what it was keeps early members from crowding out the late with
+// their polls. The leader's whole warp calls.
+INLINE uint32_t arrive(uint32_t *arrivals) {
+    fence_release(); // pairs with the acquire in await_count()
+    sync_warp();
+    return BY_FIRST_LANE(atomicAdd(arrivals, 1) + 1);
+}
+
+// Independent grids of one shape that lie side by side are a batch, up to the next barrier that all
+// must come to. The member has the same run in each. The leader's whole warp calls both of these.
+INLINE void start_member_batch(Team *team) {
+    const Record *own = &team->record;
+    uint32_t lane = lane_index(), units = size_units(own->size);
+    Ref ref = team->grid + (lane + 1) * units;
+    bool has_one_run = own->next_chunk == NO_CHUNKS_LEFT || !team->block_end_x;
+    if (!USES(BATCH) || !has_one_run || successor_of(team) != team->grid + units) return;
+    bool is_alike = false, leads_on = false;
+    if (lane < 31 - team->rounds % 32 && ref < SETTING(records.capacity)) {
+        const Record *record = record_at(ref);
+        is_alike = (record->kernel == own->kernel) & ((record->size | INDEPENDENT) == own->size) &
+                   (record->grid_x == own->grid_x) & (record->grid_yz == own->grid_yz) &
+                   touch_arguments(record);
+        leads_on = (record->size == own->size) & (record->links.pending == 1) &
+                   (record->links.next == ref + units);
+    }
+    uint32_t length = batch_length(is_alike, leads_on);
+    if (!length || lane != 0) return;
+    change_state(team, STATE(MEMBER), TEAM_IN_BATCH);
+    team->batch_last = team->grid + length * units;
+    team->rounds += length;
+    team->excused += length * team->member_count;
+}
+
+INLINE void step_member_batch(Team *team, uint32_t units) {
+    Ref ref = team->grid + units, last = team->batch_last;
+    uint64_t words = load_record(ref, false);
+    sync_warp();
+    if (lane_copies() & (lane_index() != LANE_OF(next_chunk)))
+        ((uint64_t *)&team->record)[lane_index()] = words;
+    sync_warp();
+    if (lane_index() != 0) return;
+    NOTE_PATH(member_batch);
+    team->grid = ref;
+    if (ref != last) return;
+    team->idle_members = count_idle_members(team);
+    change_state(team, STATE(IN_BATCH), TEAM_MEMBER);
+}
+
+// Finds a member's next run of blocks. False when it has been dismissed. The leader's whole warp
+// calls.
+INLINE bool follow(Team *team) {
+    uint32_t lane = lane_index();
+    if (lane == 0 && team->rounds) trace_record(BROOD_EVENT_END, team->grid);
+    // Without the counter it had one block, which is also its share of a next grid in that shape.
+    bool had_one_block = team->record.next_chunk == NO_CHUNKS_LEFT;
+    bool has_blocks = !had_one_block && BY_FIRST_LANE(take_further_run(team));
+#pragma unroll 1
+    for (; !has_blocks; had_one_block = false) {
+        Ref ref = successor_of(team);
+        uint64_t words = ref ? load_record(ref, false) : 0;
+        uint32_t *arrivals = &persistent_of(team)->head.link, rounds = team->rounds + 1;
+        bool is_excused = is_independent(team) && excused_members(1, rounds) && ref &&
+                          loaded_suits_members(team, words);
+        if (is_excused && lane == 0) NOTE_PATH(no_barrier);
+        uint32_t arrived = is_excused ? 0 : arrive(arrivals);
+        bool is_same_share = had_one_block & has_same_shape(team, words);
+        bool goes_on = is_same_share || (ref && loaded_suits_members(team, words));
+        if (!goes_on) {
+            ref = await_post(team);
+            if (!ref) return false;
+            words = load_record(ref, true);
+            is_same_share = had_one_block & has_same_shape(team, words);
+        }
+        keep_record(team, words);
+        if (lane == 0) {
+            team->grid = ref;
+            team->rounds = rounds;
+            if (goes_on) team->excused += excused_members(team->idle_members, rounds);
+            team->record.next_chunk = NO_CHUNKS_LEFT;
+            if (FACT(BROOD_HAS_INDEPENDENT_GRIDS)) team->idle_members = count_idle_members(team);
+            if (is_same_share) NOTE_PATH(same_share);
+            else has_blocks = take_first_run(team);
+        }
+        has_blocks = is_same_share || FROM_LANE(has_blocks, 0);
+        sync_warp();
+        if (!has_blocks) has_blocks = run_ahead(team);
+        else if (goes_on && !is_excused) await_count(arrivals, arrived, arrivals_due(team));
+        sync_warp();
+    }
+    if (lane == 0) trace_record(BROOD_EVENT_START, team->grid);
+    if (is_independent(team)) start_member_batch(team);
+    return true;
+}
