@@ -52,7 +52,39 @@ void find_relaunches(Program *program) {
         }
 }
 
-// A copy of the code that stores the arguments, so that this way has few branches.
+static bool is_register(const PtxOperand *operand, const PtxRegister *reg) {
+    return operand->kind == PTX_REGISTER && operand->reg == reg;
+}
+
+// Copies the code that stores the arguments. ptxas would not find that they go to shared memory, so
+// the plain stores say so.
+static void store_in_team(Builder *here, const PtxInst *opening, const PtxInst *launch) {
+    PtxOperand result = opening->operands[0].items[0];
+    PtxOperand place = call_scheduler(here, "brood_relaunch_buffer");
+    EMIT(here, "st.param.b64", address(here, result, 0),
+         COMPUTE(here, PTX_B64, "cvta.shared.u64", COMPUTE(here, PTX_B64, "cvt.u64.u32", place)));
+    const PtxRegister *buffer = NULL;
+    for (const PtxInst *inst = opening->next; inst != launch; inst = inst->next) {
+        PtxInst *copy = ptx_copy_inst(here->program->module, inst);
+        PtxOperand *first = copy->operands;
+        if (accessed_parameter(inst) == result.variable && inst->guard.kind == PTX_NONE) {
+            buffer = first->reg;
+        } else if (inst->op == PTX_OP_ST && inst->space == PTX_GENERIC &&
+                   is_register(first->items, buffer)) {
+            first->items[0] = place;
+            change_space(here->program, copy, "shared");
+        } else if (inst->op == PTX_OP_SETP && inst->operand_count == 3 &&
+                   ptx_has_modifier(inst, "eq") && first->kind == PTX_REGISTER &&
+                   is_register(&inst->operands[1], buffer) &&
+                   inst->operands[2].kind == PTX_INTEGER && !inst->operands[2].value) {
+            copy->operands[1] = integer(1); // the test for NULL
+        } else if (inst->operand_count && is_register(first, buffer)) {
+            buffer = NULL;
+        }
+        emit_inst(here, copy);
+    }
+}
+
 static void add_shortcut(Program *program, Body *body, PtxInst *opening, PtxInst *launch) {
     Builder here = builder_at(program, body, opening),
             after = builder_at(program, body, launch->next);
@@ -63,14 +95,12 @@ static void add_shortcut(Program *program, Body *body, PtxInst *opening, PtxInst
     PtxOperand result = opening->operands[0].items[0];
     PtxOperand claimed = COMPUTE(&here, PTX_B64, "ld.param.b64", address(&here, result, 0));
     jump_if(&here, COMPUTE(&here, PTX_PRED, "setp.eq.u64", claimed, integer(0)), usual);
-    EMIT(&here, "st.param.b64", address(&here, result, 0),
-         call_scheduler(&here, "brood_relaunch_buffer"));
-    for (const PtxInst *inst = opening->next; inst != launch; inst = inst->next)
-        emit_inst(&here, ptx_copy_inst(program->module, inst));
+    store_in_team(&here, opening, launch);
     set_slot(&here, BROOD_SLOT_RELAUNCHED, COMPUTE(&here, PTX_B32, "cvt.u32.u64", claimed));
     emit_success(&here, launch);
     jump_if(&here, NO_OPERAND, launched);
     place_label(&here, usual);
+    call_scheduler(&here, "brood_note_sibling");
     place_label(&after, launched);
 }
 

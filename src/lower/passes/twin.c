@@ -225,9 +225,10 @@ static void wrap_body(Twin *twin) {
     finish_copies(twin, tail);
     PtxOperand on_batch =
         traits & BROOD_LEAF ? call_scheduler(tail, "brood_is_on_batch") : NO_OPERAND;
-    PtxOperand suspends = call_scheduler(tail, "brood_block_end");
+    PtxOperand goes_on =
+        call_scheduler(tail, traits & BROOD_RELAUNCHES ? "brood_relaunch" : "brood_block_end");
     if (can_suspend(twin)) {
-        jump_if(tail, is_zero(tail, suspends), done);
+        jump_if(tail, is_zero(tail, goes_on), done);
         EMIT(tail, "mov.b32", site, integer(BROOD_SITE_END));
         place_label(tail, twin->suspend);
         finish_copies(twin, tail);
@@ -237,7 +238,7 @@ static void wrap_body(Twin *twin) {
         call_scheduler(tail, "brood_step_batch");
         jump_if(tail, NO_OPERAND, again);
     } else if (traits & BROOD_RELAUNCHES) {
-        jump_if(tail, negated(is_zero(tail, call_scheduler(tail, "brood_relaunch"))), again);
+        jump_if(tail, negated(is_zero(tail, goes_on)), again);
     }
     jump_if(tail, NO_OPERAND, done);
 

@@ -17,6 +17,7 @@ EXPORT void brood_twin_begin(void) {
     SET(SLICE, SELF_HAS(BROOD_BRIEF | BROOD_LOOSE) ? slice : pinned(slice));
     bool runs_on = is_coarse(FACT(BROOD_OWN_TRAITS)) && SELF_HAS(BROOD_WIDE);
     SET(THREAD, runs_on ? pinned(team_thread()) + lane_index() : team_thread());
+    SET(GENERATION, 0);
     if (!has_barrier_in_loop()) return;
     SET(BARRIER, pinned(GET(TEAM) / 2));
     if (FACT(BROOD_OWN_BLOCK)) return;
@@ -93,23 +94,31 @@ INLINE void acquire_for_followers(void) {
     const Team *team = own_team();
     if (SELF_HAS(BROOD_OBSERVES) && team_thread() == 0 &&
         team->record.links.next | team->record.links.tail_first | team->queued | team->stack |
-            team->implicit_last | (team->state == TEAM_RELAUNCHED))
+            team->implicit_last)
         fence_acquire();
+}
+
+// Whether threads that have returned must go on answering the others' barriers.
+INLINE bool may_end_apart(void) {
+    return SELF_HAS(BROOD_SUSPENDS | BROOD_COLLECTIVES) ||
+           (SELF_HAS(BROOD_BARRIERS) && !SELF_HAS(BROOD_UNANIMOUS));
+}
+
+// Does that until all have returned. True if the block suspends instead.
+INLINE bool await_block_mates(void) {
+    uint32_t outcome;
+#pragma unroll 1
+    do outcome = meet(true, false, false, false);
+    while (outcome < MEETING_ENDS);
+    return outcome == BROOD_MEETING_SUSPENDS;
 }
 
 // All the team's threads call once they have returned. True if the block suspends instead.
 EXPORT uint32_t brood_block_end(void) {
-    uint32_t outcome = MEETING_ENDS;
-    if (!SELF_HAS(BROOD_SUSPENDS | BROOD_COLLECTIVES) &&
-        (!SELF_HAS(BROOD_BARRIERS) || SELF_HAS(BROOD_UNANIMOUS))) {
-        team_sync();
-    } else {
-#pragma unroll 1
-        do outcome = meet(true, false, false, false);
-        while (outcome < MEETING_ENDS);
-    }
+    bool suspends = may_end_apart() && await_block_mates();
+    if (!may_end_apart()) team_sync();
     acquire_for_followers();
-    return outcome == BROOD_MEETING_SUSPENDS;
+    return suspends;
 }
 
 // These stand for the user's barriers, and return BROOD_MEETING_SUSPENDS to have them tried again

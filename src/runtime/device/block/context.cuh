@@ -54,7 +54,8 @@ EXPORT uint32_t brood_twin_total_smem_size(void) { return own_shared_bytes(); }
 // Addresses in their own state spaces.
 EXPORT uint32_t brood_shared_base(void) { return GET(SLICE); }
 EXPORT uint32_t brood_copied_arguments(void) {
-    return __cvta_generic_to_shared(own_team()->arguments);
+    uint32_t half = SELF_HAS(BROOD_RELAUNCHES) ? GET(GENERATION) % 2 : 0; // see relaunch.cuh
+    return __cvta_generic_to_shared(own_team()->arguments) + half * BROOD_RELAUNCH_ARGUMENTS;
 }
 EXPORT uint64_t brood_twin_arguments(void) {
     return __cvta_generic_to_global(record_arguments(own_team()->grid, FACT(BROOD_OWN_INDEX)));

@@ -5,9 +5,11 @@
 #pragma once
 
 #include "runtime/device/api/launch.cuh"
+#include "runtime/device/block/block.cuh"
 
+// The two halves of the team's arguments serve the generations in turn.
 INLINE uint4 *relaunch_arguments(void) {
-    return own_team()->arguments + BROOD_RELAUNCH_ARGUMENTS / 16;
+    return own_team()->arguments + ~GET(GENERATION) % 2 * (BROOD_RELAUNCH_ARGUMENTS / 16);
 }
 
 INLINE Ref *last_launched(Team *team) {
@@ -33,12 +35,22 @@ EXPORT uint64_t brood_claim_relaunch(void *code, dim3 grid, dim3 block, uint32_t
                     (block.y == (own >> 11 & 2047)) & (block.z == own >> 22) &
                     (shared == team->record.shared_bytes);
     bool is_first = !VOLATILE(Ref, *last_launched(team));
-    bool may = is_alike & is_first & !(GRAPH_HAS(BROOD_WIDE_LEAF) ? team->persistent : 0);
-    may &= claim_state(team, TEAM_WHOLE_GRID, may ? TEAM_RELAUNCHED : TEAM_WHOLE_GRID);
+    bool may = is_alike & is_first & (team->state == TEAM_WHOLE_GRID) &
+               !(GRAPH_HAS(BROOD_WIDE_LEAF) ? team->persistent : 0);
+    may &= atomicExch(&team->claimed, GET(GENERATION) + 1) != GET(GENERATION) + 1;
     return may ? kernel + 1 : 0;
 }
 
-EXPORT void *brood_relaunch_buffer(void) { return relaunch_arguments(); }
+// An address in shared memory.
+EXPORT uint32_t brood_relaunch_buffer(void) {
+    return __cvta_generic_to_shared(relaunch_arguments());
+}
+
+// A thread calls for each launch that has no such claim. Slow threads may still be reading the word
+// of the generation before.
+EXPORT void brood_note_sibling(void) {
+    VOLATILE(uint32_t, own_team()->with_siblings[GET(GENERATION) % 2]) = GET(GENERATION) + 1;
+}
 
 // Puts the block's other launches between the child and what followed its parent.
 INLINE void splice_siblings(Team *team) {
@@ -50,28 +62,43 @@ INLINE void splice_siblings(Team *team) {
     *last_launched(team) = links->tail_first = 0;
 }
 
-INLINE void take_over(Team *team, uint32_t kernel) {
-    NOTE_PATH(relaunch);
+// The thread with the claim calls, once the block has ended.
+INLINE void make_way_for_child(Team *team) {
+    if (SELF_HAS(BROOD_OBSERVES)) fence_acquire(); // as in acquire_for_followers()
+    if (*last_launched(team)) splice_siblings(team);
+}
+
+// lead() then finds the team relaunched.
+INLINE void hand_over(Team *team, uint32_t kernel) {
     uint32_t bytes = KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_BYTES);
 #pragma unroll
     for (uint32_t i = 0; i < BROOD_RELAUNCH_ARGUMENTS / 16; i++)
         if (i * 16 < bytes) team->arguments[i] = relaunch_arguments()[i];
-    if (*last_launched(team)) splice_siblings(team);
+    make_way_for_child(team);
+    team->record.kernel = kernel | KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) << 16;
+    team->owner = team->grid;
+    change_state(team, STATE(WHOLE_GRID), TEAM_RELAUNCHED);
 }
 
-// All the team's threads call when the block has ended. True if the same twin is to run again. For
-// another, lead() finds the team still relaunched.
+// All the team's threads call in place of brood_block_end(). True if the same twin is to run again.
 EXPORT uint32_t brood_relaunch(void) {
     Team *team = own_team();
-    uint32_t kernel = GET(RELAUNCHED) - 1;
-    bool again = kernel == FACT(BROOD_OWN_INDEX);
-    if (again) {
-        take_over(team, FACT(BROOD_OWN_INDEX));
-        change_state(team, STATE(RELAUNCHED), TEAM_WHOLE_GRID);
-    } else if (FACT(BROOD_OWN_HANDS_OVER) && GET(RELAUNCHED)) {
-        take_over(team, kernel);
-        team->record.kernel = kernel | KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) << 16;
-        team->owner = team->grid;
+    uint32_t kernel = GET(RELAUNCHED) - 1, generation = GET(GENERATION);
+    if (GET(RELAUNCHED)) NOTE_PATH(relaunch);
+    if (may_end_apart()) await_block_mates();
+    if (team_count_here(kernel == FACT(BROOD_OWN_INDEX))) {
+        SET(GENERATION, generation + 1);
+        if (SELF_HAS(BROOD_OBSERVES) ||
+            VOLATILE(uint32_t, team->with_siblings[generation % 2]) == generation + 1) {
+            if (GET(RELAUNCHED)) make_way_for_child(team);
+            team_sync();
+        }
+        return true;
     }
-    return team_count_here(again);
+    acquire_for_followers();
+    if (team_thread() == 0) team->claimed = team->with_siblings[0] = team->with_siblings[1] = 0;
+    if (!FACT(BROOD_OWN_HANDS_OVER)) return false;
+    if (GET(RELAUNCHED)) hand_over(team, kernel);
+    team_sync();
+    return false;
 }

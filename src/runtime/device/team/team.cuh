@@ -61,7 +61,8 @@ typedef struct __align__(16) Team {
     uint32_t idle_members;        // that have no block of the grid at hand
     uint32_t unanswered;          // a coordinator's invitations, as entries of the ring
     uint32_t stride_x, stride_yz; // from each block of a member's run to the next, if its end is 0
-    uint32_t turn_start;          // when a block that yields got the team, in nanoseconds
+    uint32_t claimed, with_siblings[2]; // generations of a block that relaunches, plus one
+    uint32_t turn_start;                // when a block that yields got the team, in nanoseconds
 }
 Team;
 
@@ -98,11 +99,6 @@ INLINE Team *own_team(void) { return (Team *)__cvta_shared_to_generic(GET(TEAM_P
 INLINE void change_state(Team *team, uint32_t from, TeamState to) {
     CHECK(from >> VOLATILE(TeamState, team->state) & 1);
     team->state = to;
-}
-
-// The same for threads of a block that race to change it. True for the one that does.
-INLINE bool claim_state(Team *team, TeamState from, TeamState to) {
-    return atomicCAS((uint32_t *)&team->state, from, to) == from;
 }
 
 INLINE uint32_t team_traits(const Team *team) {
