@@ -140,7 +140,7 @@ static cudaError_t overlap_root(Tree *tree) {
     const cudaLaunchConfig_t *config = &tree->launch->config;
     dim3 grid = config->gridDim, block = config->blockDim;
     double threads = (double)grid.x * grid.y * grid.z * block.x * block.y * block.z;
-    int percent = context->graphs[tree->kernel->graph].shared_percent;
+    int percent = context->graphs[tree->kernel->graph].hosted.shared_percent;
     if (!workers_start_early(tree) || tree->first == tree->kernel->seed) return cudaSuccess;
     if (tree->kernel->overlap == BROOD_OVERLAPS_IF_LONE)
         tree->settings.overlaps_root = threads == 1;
@@ -182,12 +182,13 @@ static cudaError_t prepare(Tree *tree) {
     TRY(choose_first_grid(tree));
     if (needs_own_kernel(tree)) return cudaErrorNotSupported;
     TRY(size_pools(context, tree->graph));
-    TRY(shape_workers(context, kernel->graph));
+    TRY(shape_hosted_workers(context, kernel->graph));
     TRY(book_slot(context, config->stream, &tree->booking));
 
     BroodSettings *settings = &tree->settings;
     const GraphState *state = &context->graphs[kernel->graph];
     bool has_dispatcher = needs_dispatcher(tree);
+    if (has_dispatcher) TRY(shape_dispatched_workers(context, kernel->graph));
     const WorkerShape *shape = has_dispatcher ? &state->dispatched : &state->hosted;
     *settings = context->settings;
     settings->tracing = tree->launch->tracing;

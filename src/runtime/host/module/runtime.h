@@ -86,13 +86,13 @@ typedef struct Slots {
 // How workers are launched.
 typedef struct WorkerShape {
     uint32_t workers, warps, slice_bytes;
+    int shared_percent; // of a multiprocessor's shared memory
 } WorkerShape;
 
 typedef struct GraphState {
     WorkerShape hosted, dispatched; // by who starts them; no workers until they are planned
     bool lacks_shared;              // some block that may be launched does not fit the first kind
-    int shared_percent; // of a multiprocessor's shared memory, that the first kind takes
-    size_t frame;       // the largest of its entries, if it needs a stack
+    size_t frame;                   // the largest of its entries, if it needs a stack
 } GraphState;
 
 typedef struct KernelState {
@@ -181,7 +181,9 @@ cudaError_t describe_graph(Context *context, uint32_t graph, bool has_dispatcher
 
 // ---- workers.c ----
 
-cudaError_t shape_workers(Context *context, uint32_t index);
+// Each loads its kernel, which takes a first tree 150 us.
+cudaError_t shape_hosted_workers(Context *context, uint32_t index);
+cudaError_t shape_dispatched_workers(Context *context, uint32_t index);
 
 // ---- limits.c ----
 

@@ -38,63 +38,56 @@ static uint32_t slice_for(const Context *context, uint32_t index, uint32_t warps
     return (slice + graph->slice_alignment - 1) / graph->slice_alignment * graph->slice_alignment;
 }
 
-static uint32_t available_shared(const Context *context, const BroodGraphEntry *graph,
-                                 const struct cudaFuncAttributes *worker) {
-    return (uint32_t)context->most_shared - (uint32_t)worker->sharedSizeBytes -
-           graph->slice_alignment;
-}
-
-// Lets each of the graph's two workers have all the shared memory. They have the same code, but one
-// may take a few registers more, and that one is described.
-static cudaError_t prepare_workers(const Context *context, const BroodGraphEntry *graph,
-                                   const void **worker, struct cudaFuncAttributes *attributes) {
-    const BroodName names[] = {graph->worker, graph->dispatched_worker};
-    for (size_t i = 0; i < sizeof names / sizeof *names && names[i]; i++) {
-        const void *entry = named(context->manifest, names[i]);
-        struct cudaFuncAttributes has;
-        TRY(cudaFuncGetAttributes(&has, entry));
-        TRY(cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                 (int)available_shared(context, graph, &has)));
-        if (i == 0 || has.numRegs > attributes->numRegs) *worker = entry, *attributes = has;
-    }
-    return cudaSuccess;
-}
-
-cudaError_t shape_workers(Context *context, uint32_t index) {
-    GraphState *state = &context->graphs[index];
-    if (state->hosted.workers) return cudaSuccess;
+// Lets the worker have all the shared memory, and finds its best shape with up to `most_resident`
+// on a multiprocessor.
+static cudaError_t find_shape(const Context *context, uint32_t index, BroodName name,
+                              uint32_t most_resident, WorkerShape *shape) {
     const BroodGraphEntry *graph = &graphs_of(context->manifest)[index];
-    const void *worker = NULL;
-    struct cudaFuncAttributes attributes = {0};
+    const void *worker = named(context->manifest, name);
+    struct cudaFuncAttributes has;
     int processors;
-    TRY(prepare_workers(context, graph, &worker, &attributes));
+    TRY(cudaFuncGetAttributes(&has, worker));
     TRY(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, context->device));
     uint32_t step = graph->slice_alignment;
-    uint32_t available = available_shared(context, graph, &attributes);
+    uint32_t available = (uint32_t)context->most_shared - (uint32_t)has.sharedSizeBytes - step;
+    TRY(cudaFuncSetAttribute(worker, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)available));
 
     WorkerShape best = {0};
-    uint32_t most_blocks = (uint32_t)attributes.maxThreadsPerBlock / 32 / graph->block_warps;
-    for (uint32_t resident = 1; resident <= MAX_RESIDENT; resident++) {
+    uint32_t most_blocks = (uint32_t)has.maxThreadsPerBlock / 32 / graph->block_warps;
+    for (uint32_t resident = 1; resident <= most_resident; resident++) {
         for (uint32_t warps = most_blocks * graph->block_warps; warps;
              warps -= graph->block_warps) {
             uint32_t workers = (uint32_t)processors * resident,
                      wanted = slice_for(context, index, warps, resident);
             if (workers * warps <= best.workers * best.warps) break;
             uint32_t slice = smaller(wanted, available / warps / step * step);
-            int occupancy;
+            size_t shared = has.sharedSizeBytes + (size_t)slice * warps + RESERVED_SHARED;
+            int occupancy, percent = (int)(shared * resident * 100 / (size_t)context->most_shared);
             TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&occupancy, worker, (int)warps * 32,
                                                               (size_t)slice * warps));
-            if ((uint32_t)occupancy >= resident) best = (WorkerShape){workers, warps, slice};
+            if ((uint32_t)occupancy >= resident)
+                best = (WorkerShape){workers, warps, slice, percent};
         }
-        // A launch on the device gets the shared memory for one; see the scheduler's carveout.cuh.
-        if (resident == 1) state->dispatched = best;
     }
-    if (!best.workers) return cudaErrorLaunchOutOfResources;
-    state->hosted = best;
-    size_t shared =
-        attributes.sharedSizeBytes + (size_t)best.slice_bytes * best.warps + RESERVED_SHARED;
-    state->shared_percent =
-        (int)(shared * (best.workers / (uint32_t)processors) * 100 / (size_t)context->most_shared);
-    state->lacks_shared = best.slice_bytes * best.warps < largest_block_shared(context, index);
+    *shape = best;
+    return best.workers ? cudaSuccess : cudaErrorLaunchOutOfResources;
+}
+
+cudaError_t shape_hosted_workers(Context *context, uint32_t index) {
+    GraphState *state = &context->graphs[index];
+    if (state->hosted.workers) return cudaSuccess;
+    state->dispatched.workers = 0;
+    TRY(find_shape(context, index, graphs_of(context->manifest)[index].worker, MAX_RESIDENT,
+                   &state->hosted));
+    state->lacks_shared =
+        state->hosted.slice_bytes * state->hosted.warps < largest_block_shared(context, index);
     return cudaSuccess;
+}
+
+// A launch on the device gets the shared memory for one; see the scheduler's carveout.cuh.
+cudaError_t shape_dispatched_workers(Context *context, uint32_t index) {
+    const BroodGraphEntry *graph = &graphs_of(context->manifest)[index];
+    WorkerShape *shape = &context->graphs[index].dispatched;
+    BroodName name = graph->dispatched_worker ? graph->dispatched_worker : graph->worker;
+    return shape->workers ? cudaSuccess : find_shape(context, index, name, 1, shape);
 }
