@@ -161,7 +161,6 @@ typedef enum BroodSlot {
     BROOD_SLOT_CTAID_X,
     BROOD_SLOT_CTAID_END,
     BROOD_SLOT_CTAID_YZ,   // packed like a grid's, for a twin that strides
-    BROOD_SLOT_RELAUNCHED, // the index of the kernel, plus one
     BROOD_SLOT_GENERATION, // how often the twin has relaunched itself
     BROOD_SLOT_GRID, // these three are a real grid's: its record, and the rest of its block's index
     BROOD_SLOT_CTAID_Y,

@@ -96,7 +96,6 @@ static void add_shortcut(Program *program, Body *body, PtxInst *opening, PtxInst
     PtxOperand claimed = COMPUTE(&here, PTX_B64, "ld.param.b64", address(&here, result, 0));
     jump_if(&here, COMPUTE(&here, PTX_PRED, "setp.eq.u64", claimed, integer(0)), usual);
     store_in_team(&here, opening, launch);
-    set_slot(&here, BROOD_SLOT_RELAUNCHED, COMPUTE(&here, PTX_B32, "cvt.u32.u64", claimed));
     emit_success(&here, launch);
     jump_if(&here, NO_OPERAND, launched);
     place_label(&here, usual);

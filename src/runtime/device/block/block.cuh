@@ -32,7 +32,6 @@ EXPORT uint32_t brood_block_begin(void) {
     SET(CTAID_X, own_team()->block_x);
     SET(CTAID_END, own_team()->block_end_x);
     if (may_stride()) SET(CTAID_YZ, own_team()->block_y | own_team()->block_z << 16);
-    SET(RELAUNCHED, false);
     if (SELF_HAS(BROOD_YIELDS)) own_team()->turn_start = nanoseconds();
     uint32_t site = thread < threads || threads % 32 == 0 ? BROOD_SITE_START : BROOD_SITE_END;
     if (SELF_HAS(BROOD_SUSPENDS) && own_team()->record.frame) site = resume(thread, threads);

@@ -23,9 +23,12 @@ INLINE bool suits_team(const Team *team, uint32_t kernel, dim3 grid, dim3 block,
                (team->footprint | ONE_RUN);
 }
 
-// Takes the place of a call for a parameter buffer. For at most one launch of the block it gives
-// the kernel's index plus one, and else 0. A coordinator must go back to see to its persistent
-// grid.
+// Slow threads may still be reading what the generation before has launched.
+INLINE Offspring *own_offspring(void) { return &own_team()->offspring[GET(GENERATION) % 2]; }
+INLINE uint32_t generation_mark(void) { return GET(GENERATION) + 1 << 16; }
+
+// Takes the place of a call for a parameter buffer. It is true for at most one launch of the block.
+// A coordinator must go back to see to its persistent grid.
 EXPORT uint64_t brood_claim_relaunch(void *code, dim3 grid, dim3 block, uint32_t shared) {
     uint32_t kernel = kernel_index(code);
     if (!suits_team(own_team(), kernel, grid, block, shared)) return 0;
@@ -38,7 +41,8 @@ EXPORT uint64_t brood_claim_relaunch(void *code, dim3 grid, dim3 block, uint32_t
     bool may = is_alike & is_first & (team->state == TEAM_WHOLE_GRID) &
                !(GRAPH_HAS(BROOD_WIDE_LEAF) ? team->persistent : 0);
     may &= atomicExch(&team->claimed, GET(GENERATION) + 1) != GET(GENERATION) + 1;
-    return may ? kernel + 1 : 0;
+    if (may) own_offspring()->heir = generation_mark() + kernel + 1;
+    return may;
 }
 
 // An address in shared memory.
@@ -46,10 +50,9 @@ EXPORT uint32_t brood_relaunch_buffer(void) {
     return __cvta_generic_to_shared(relaunch_arguments());
 }
 
-// A thread calls for each launch that has no such claim. Slow threads may still be reading the word
-// of the generation before.
+// A thread calls for each launch that has no such claim.
 EXPORT void brood_note_sibling(void) {
-    VOLATILE(uint32_t, own_team()->with_siblings[GET(GENERATION) % 2]) = GET(GENERATION) + 1;
+    VOLATILE(uint32_t, own_offspring()->siblings) = generation_mark();
 }
 
 // Puts the block's other launches between the child and what followed its parent.
@@ -62,7 +65,7 @@ INLINE void splice_siblings(Team *team) {
     *last_launched(team) = links->tail_first = 0;
 }
 
-// The thread with the claim calls, once the block has ended.
+// The team's first thread calls these two, once the block has ended.
 INLINE void make_way_for_child(Team *team) {
     if (SELF_HAS(BROOD_OBSERVES)) fence_acquire(); // as in acquire_for_followers()
     if (*last_launched(team)) splice_siblings(team);
@@ -70,6 +73,7 @@ INLINE void make_way_for_child(Team *team) {
 
 // lead() then finds the team relaunched.
 INLINE void hand_over(Team *team, uint32_t kernel) {
+    NOTE_PATH(relaunch);
     uint32_t bytes = KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_BYTES);
 #pragma unroll
     for (uint32_t i = 0; i < BROOD_RELAUNCH_ARGUMENTS / 16; i++)
@@ -83,22 +87,23 @@ INLINE void hand_over(Team *team, uint32_t kernel) {
 // All the team's threads call in place of brood_block_end(). True if the same twin is to run again.
 EXPORT uint32_t brood_relaunch(void) {
     Team *team = own_team();
-    uint32_t kernel = GET(RELAUNCHED) - 1, generation = GET(GENERATION);
-    if (GET(RELAUNCHED)) NOTE_PATH(relaunch);
     if (may_end_apart()) await_block_mates();
-    if (team_count_here(kernel == FACT(BROOD_OWN_INDEX))) {
-        SET(GENERATION, generation + 1);
-        if (SELF_HAS(BROOD_OBSERVES) ||
-            VOLATILE(uint32_t, team->with_siblings[generation % 2]) == generation + 1) {
-            if (GET(RELAUNCHED)) make_way_for_child(team);
-            team_sync();
-        }
+    else team_sync();
+    uint64_t seen = VOLATILE(uint64_t, *own_offspring());
+    uint32_t mark = generation_mark(), heir = (uint32_t)seen - mark - 1;
+    if (heir == FACT(BROOD_OWN_INDEX)) {
+        if (team_thread() == 0) NOTE_PATH(relaunch);
+        SET(GENERATION, GET(GENERATION) + 1);
+        if (!SELF_HAS(BROOD_OBSERVES) && seen >> 32 != mark) return true;
+        if (team_thread() == 0) make_way_for_child(team);
+        team_sync();
         return true;
     }
-    acquire_for_followers();
-    if (team_thread() == 0) team->claimed = team->with_siblings[0] = team->with_siblings[1] = 0;
-    if (!FACT(BROOD_OWN_HANDS_OVER)) return false;
-    if (GET(RELAUNCHED)) hand_over(team, kernel);
-    team_sync();
+    if (team_thread() == 0) {
+        if (FACT(BROOD_OWN_HANDS_OVER) && heir < BROOD_NO_KERNEL) hand_over(team, heir);
+        else acquire_for_followers();
+        forget_offspring(team); // to a slow thread, that still means no relaunch
+    }
+    sync_warp();
     return false;
 }

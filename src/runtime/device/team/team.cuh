@@ -20,6 +20,13 @@ typedef enum TeamState {
     TEAM_AT_TASKS,   // `grid` is a task or a bundle, and `block_x` counts more tasks that lie next
 } TeamState;
 
+// What one generation of a twin has launched; see relaunch.cuh. Each word has that one's mark.
+typedef struct __align__(8) Offspring {
+    uint32_t heir; // and the index of the kernel that takes over, plus one
+    uint32_t siblings;
+}
+Offspring;
+
 // A team's first warp, its leader, owns this between blocks. The block's threads read it, and add
 // to the part about launches. Words that change together are neighbours, for one 16-byte access.
 typedef struct __align__(16) Team {
@@ -61,8 +68,9 @@ typedef struct __align__(16) Team {
     uint32_t idle_members;        // that have no block of the grid at hand
     uint32_t unanswered;          // a coordinator's invitations, as entries of the ring
     uint32_t stride_x, stride_yz; // from each block of a member's run to the next, if its end is 0
-    uint32_t claimed, with_siblings[2]; // generations of a block that relaunches, plus one
-    uint32_t turn_start;                // when a block that yields got the team, in nanoseconds
+    uint32_t turn_start;          // when a block that yields got the team, in nanoseconds
+    uint32_t claimed;             // the last generation that has tried to relaunch, plus one
+    Offspring offspring[2];
 }
 Team;
 
@@ -99,6 +107,11 @@ INLINE Team *own_team(void) { return (Team *)__cvta_shared_to_generic(GET(TEAM_P
 INLINE void change_state(Team *team, uint32_t from, TeamState to) {
     CHECK(from >> VOLATILE(TeamState, team->state) & 1);
     team->state = to;
+}
+
+INLINE void forget_offspring(Team *team) {
+    team->claimed = 0;
+    for (int i = 0; i < 2; i++) VOLATILE(uint64_t, team->offspring[i]) = 0;
 }
 
 INLINE uint32_t team_traits(const Team *team) {

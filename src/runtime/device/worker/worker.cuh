@@ -32,8 +32,7 @@ INLINE void set_up_worker(void) {
         Team *team = &brood_worker.teams[thread];
         team->queued = team->implicit_last = team->stop = team->invited = team->stack = 0;
         team->persistent = team->stack_words = 0;
-        if (GRAPH_HAS(BROOD_RELAUNCHES))
-            team->claimed = team->with_siblings[0] = team->with_siblings[1] = 0;
+        if (GRAPH_HAS(BROOD_RELAUNCHES)) forget_offspring(team);
         team->state = TEAM_UNASSIGNED;
         brood_worker.orders[thread] = 0;
     }
