@@ -20,8 +20,18 @@ TWELVE = (
     "treesum_wait",
 )
 APPLICATIONS = ("cholesky", "cg", "amr", "tenants", "pipeline", "segsort")
-OTHER_APPLICATIONS = ("product", "stencil", "frames", "sprites")
-IRREGULAR = ("queens", "quadrature", "triangles", "phases")
+OTHER_APPLICATIONS = (
+    "product",
+    "lu",
+    "stencil",
+    "multigrid",
+    "cub_steps",
+    "barnes_hut",
+    "frames",
+    "collide",
+    "sprites",
+)
+IRREGULAR = ("queens", "quadrature", "triangles", "phases", "sssp")
 THRESHOLDS = (32, 64, 128, 256, 512, 1024, 2048, 4096)
 LAUNCH_COUNTS = (100_000, 300_000, 1_000_000, 3_000_000, 10_000_000)
 NVIDIA_PENDING_CAP = 599_186
