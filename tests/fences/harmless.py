@@ -20,13 +20,11 @@ HARMLESS = [
     # Every writer stores `true`.
     (r"owner_is_shared = true", r"owner_is_shared = true"),
     (r"records_ran_out = true", r"records_ran_out = true"),
-    (r"self->(has_launched|crowds|launches_more) = true", r"self->\w+ = true"),
     # A wait need not cover a block mate's launch that nothing puts before it.
     (r"^ld.*\nbrood_has_children: ", r"owner_is_shared = true|implicit_last"),
     # A look at the units past a record, which counts only for those that the team was given.
-    (r"^ld.*\n(.*\n)?measure_batch: ", r""),
+    (r"^ld.*\n(.*\n)?(measure_batch|start_member_batch): ", r""),
     # The value is loaded ahead of the test that discards it.
-    (r"^ld.*\nbrood_dispatch: .*is_first && self->new_workers", r"new_workers = 0"),
     (r"^ld.*\nbrood_work: .*record\.kernel", r"team->record"),
     # The first tail counts only once its writer has given up its count, which releases it.
     (r"^ld\.acquire", r"\n(append_tail|let_go): .*links\.tail_first = "),
@@ -34,8 +32,6 @@ HARMLESS = [
     (r"^ld.*\n(open_deferred_share|copy_grid): ", ATOMIC),
     # Members take chunks of a posted grid while the coordinator, which runs none, copies it.
     (r"^ld.*\nload_record: ", ATOMIC + r"(.*\n)+take_further_run:  "),
-    # Only a kernel that launches changes its count as it runs, and none such can follow.
-    (r"^ld.*\ncan_follow: ", ATOMIC),
     # A worker takes part if the root used the ring. Once the tree is cleared, none does.
     (r"^ld.*\n(.*\n)?brood_work: .*TREE->pushed", ATOMIC + r"|\nclear_tree: "),
     # Shared memory has no cache, and the warps that changed the word were idle before the end.
@@ -43,7 +39,7 @@ HARMLESS = [
 ]
 
 # What writes a unit that has just been taken, besides the user's code for a launch's arguments.
-FILLS_UNIT = r"\n(write_header|open_launch|new_\w*handle|pass_array|take_window|set_share_aside): "
+FILLS_UNIT = r"\n(write_header|open_launch|new_\w*handle|pass_array|fill_batches|in_batch_if_needed|set_share_aside): "
 
 
 # The last two have fenced or launched after their stores, but nothing tells the next owner so.

@@ -145,7 +145,7 @@ void rebase_variable(Builder *builder, PtxInst *inst, PtxVariable *variable, Ptx
 void change_space(Program *program, PtxInst *inst, const char *space) {
     Text spelling = {.arena = program->arena};
     text_append(&spelling, inst->name);
-    if (inst->space == PTX_GENERIC) text_format(&spelling, ".%s", space);
+    if (inst->op == PTX_OP_ST && inst->space == PTX_GENERIC) text_format(&spelling, ".%s", space);
     for (uint32_t i = 0; i < inst->modifier_count; i++)
         text_format(&spelling, ".%s",
                     starts_with(inst->modifiers[i], "param") ? space : inst->modifiers[i]);

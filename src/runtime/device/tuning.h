@@ -59,11 +59,13 @@ enum {
     POLLING_TURN_NS = 100000, // for which a polling block keeps its team while other work waits
 
     // The number of workers
-    SPARE_WORKERS = 2,      // stay while a tree lasts, since starting one takes 10 us
+    SPARE_WORKERS = 2,      // stay between jobs, since starting one takes 10 us
     WORKERS_PER_ENTRY = 4,  // for each entry of the last two periods
     ENTRIES_PER_WORKER = 8, // instead, while they would take space from real grids (product)
     PERIOD_NS = 40000,
-    DISMISSAL_NS = 6000,       // until those that stay are waiting for work again
+    SPARE_WORKERS_NS = 200000,        // that they stay while nothing happens (cub_steps)
+    HOG_PATIENCE_NS = 500000,         // before other work has to wait for a grid that needs the GPU
+    DISPATCHER_PATIENCE_NS = 4000000, // coming back takes 30 us
     DISPATCHER_PROCESSORS = 2, // that the dispatcher and the spare workers may keep from a grid
 
     // Real grids

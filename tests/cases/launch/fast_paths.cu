@@ -150,6 +150,18 @@ template <int Launches> __global__ void launch_in_order() {
     for (int i = 0; i < Launches; i++) count<1700><<<1, 1>>>();
 }
 
+__global__ void count_as_real_grid() {
+    asm volatile("bar.sync 1, 32;");
+    if (threadIdx.x == 0) atomicAdd(&total, 1);
+}
+
+template <int Lights> __global__ void launch_light_then_real() {
+    for (int i = 0; i < Lights; i++) count<1800><<<1, 64>>>();
+    count_as_real_grid<<<1, 32>>>();
+}
+
+__global__ void launch_real_grids() { count_as_real_grid<<<1, 32, UNORDERED>>>(); }
+
 // The host's grid is not run by a team, so these scenarios start one level down.
 __global__ void start_six_chains() { launch_several<6><<<1, 1>>>(); }
 __global__ void start_seven_chains() { launch_several<7><<<1, 1>>>(); }
@@ -234,4 +246,8 @@ int main() {
     run("like grid after a short one", launch_growing_grids<30>);
     run("eight in order", launch_in_order<8>);
     run("seven in order", launch_in_order<7>);
+    run("three light grids first", launch_light_then_real<3>);
+    run("four light grids first", launch_light_then_real<4>);
+    run("crowd of real grids", launch_real_grids, 1, 96);
+    run("one real grid fewer", launch_real_grids, 1, 95);
 }

@@ -9,9 +9,11 @@
 typedef struct Supervisor {
     uint32_t real_taken, workers_started;
     uint32_t period_start;
-    uint32_t dismissals;         // entries that it has pushed itself
-    uint32_t earlier_entries[2]; // all others, when the last two periods began
-    uint32_t dismissed_at;
+    uint32_t dismissals;            // entries that it has pushed itself
+    uint32_t earlier_entries[2];    // all others, when the last two periods began
+    uint32_t settled_entries;       // and when all were last seen retired
+    uint32_t progress, progress_at; // a sum of the counters, and when it last changed
+    bool is_closed;
 } Supervisor;
 
 // The tree's counters at one look.
@@ -42,6 +44,24 @@ INLINE Look take_look(const Supervisor *self, bool is_ordered) {
                 self->workers_started - arrived};
 }
 
+// Whether any unretired entry may be more than a dismissal.
+INLINE bool has_work(const Supervisor *self, Look look) {
+    return look.unretired && look.entries != self->settled_entries;
+}
+
+// How long it is since a grid has become ready or a job has ended.
+INLINE uint32_t stalled_for(const Supervisor *self) {
+    return (uint32_t)nanoseconds() - self->progress_at;
+}
+
+INLINE void note_progress(Supervisor *self, Look look, bool is_quiet) {
+    uint32_t progress =
+        look.entries + 2 * (self->real_taken + look.real_waiting) - look.real_unretired;
+    if (progress != self->progress || !is_quiet)
+        self->progress = progress, self->progress_at = nanoseconds();
+    if (!look.unretired) self->settled_entries = look.entries;
+}
+
 // Less the one that the dispatcher's own multiprocessor could not hold.
 INLINE uint32_t most_workers(void) { return max(SETTING(workers) - 1, 1); }
 
@@ -51,8 +71,10 @@ INLINE uint32_t real_processors(Look look) {
     return min(blocks * min(look.real_unretired, SETTING(workers)), most_workers());
 }
 
+// Not even spare workers may stay for ever, since a real grid can be waiting for one to leave: the
+// hardware sometimes gives a block to a multiprocessor that it must first empty.
 INLINE uint32_t wanted_workers(const Supervisor *self, Look look) {
-    if (!look.entries) return 0;
+    if (!look.entries || (!has_work(self, look) && stalled_for(self) > SPARE_WORKERS_NS)) return 0;
     uint32_t recent =
         min(look.entries - self->earlier_entries[0], SETTING(workers) * ENTRIES_PER_WORKER);
     uint32_t half = (most_workers() + 1) / 2, taken = real_processors(look);
@@ -68,7 +90,6 @@ INLINE void dismiss_workers(Supervisor *self, Look look, uint32_t count) {
     atomicExch(&TREE->permits, count);
     uint64_t place = add_wide(&TREE->pushed, waiting);
     self->dismissals += waiting;
-    self->dismissed_at = nanoseconds();
 #pragma unroll 1
     for (uint32_t i = 0; i < waiting; i++) ring_write(place + i, ENTRY_DISMISSES);
 }
@@ -92,7 +113,6 @@ INLINE void give_task(uint32_t index, LauncherTask task, uint32_t first, uint32_
 // that are busy may be polling for what comes next. They go at a period's end, or for a real grid.
 INLINE void size_workers(Supervisor *self, Look look, bool clears_gpu) {
     uint32_t now = nanoseconds();
-    if (self->dismissals && now - self->dismissed_at < DISMISSAL_NS) return;
     bool are_in_way = atomicExch(&brood_real_load.is_new, false) &&
                       look.live + real_processors(look) > most_workers();
     bool may_shrink = are_in_way || now - self->period_start > PERIOD_NS;
@@ -102,9 +122,9 @@ INLINE void size_workers(Supervisor *self, Look look, bool clears_gpu) {
         self->period_start = now;
     }
     uint32_t wanted = clears_gpu ? 0 : wanted_workers(self, look);
-    if (look.unretired && look.backlog >= 0 && !look.arriving)
+    if (has_work(self, look) && look.backlog >= 0 && !look.arriving && !clears_gpu)
         wanted = max(wanted, min(look.live + SPARE_WORKERS + look.backlog, most_workers()));
-    if (wanted < look.live && (may_shrink || clears_gpu))
+    if (wanted < look.live && (may_shrink || (clears_gpu && !look.unretired)))
         dismiss_workers(self, look, look.live - wanted);
     if (wanted <= look.live || VOLATILE(uint32_t, brood_launchers[WORKERS_LAUNCHER].task)) return;
     self->workers_started += wanted - look.live;
@@ -123,10 +143,35 @@ INLINE void hand_out_grids(Supervisor *self, uint32_t waiting, uint32_t idle) {
     }
 }
 
-// Watches the tree until it has ended, and returns true, or until one job is better off alone on
-// the GPU. That comes because whatever is ready gets a worker or a launcher.
+// Whether the GPU is better off without us, while the launchers are idle. Nothing can happen while
+// one job is in flight that needs nothing of us, and that may be crowded, or waiting for our
+// multiprocessor. A hog may keep all else from running, and not end until we go.
+INLINE bool should_clear_gpu(const Supervisor *self, Look look) {
+    const RealLoad *load = &brood_real_load;
+    if (!GRAPH_HAS(BROOD_MAY_BE_REAL) || load->launches_more || look.real_waiting) return false;
+    uint32_t stall = stalled_for(self);
+    if (GRAPH_HAS(BROOD_POLLS) && stall > HOG_PATIENCE_NS && load_relaxed(&TREE->hogs))
+        return !has_work(self, look) || look.live == look.arriving;
+    return look.real_unretired == 1 && !has_work(self, look) &&
+           (load->crowds || stall > DISPATCHER_PATIENCE_NS);
+}
+
+// Workers that are on their way may be behind a hog, so we cannot wait to dismiss them.
+INLINE void set_closed(Supervisor *self, bool is_closed) {
+    if (is_closed != self->is_closed) atomicExch(&TREE->is_closed, is_closed);
+    self->is_closed = is_closed;
+}
+
+// Whether no worker is here, or will stay. Call once they are told.
+INLINE bool have_workers_left(void) {
+    fence_device(); // pairs with the fence in is_admitted()
+    uint32_t gone = load_acquire(&TREE->workers_gone);
+    return gone == load_relaxed(&TREE->workers_arrived);
+}
+
+// Watches the tree until it has ended, and returns true, or until the GPU is clear for the jobs in
+// flight. That comes because whatever is ready gets a worker or a launcher.
 INLINE bool supervise(Supervisor *self) {
-    RealLoad *load = &brood_real_load;
 #pragma unroll 1
     for (bool has_ended = false, may_be_over = false;; __nanosleep(may_be_over ? 0 : 100)) {
         bool is_ordered = may_be_over;
@@ -136,24 +181,22 @@ INLINE bool supervise(Supervisor *self) {
         Look look = take_look(self, is_ordered);
         if (GRAPH_HAS(BROOD_MAY_BE_REAL))
             hand_out_grids(self, look.real_waiting, idle & low_bits(GRID_LAUNCHERS));
-        // With one job in flight that needs nothing of us, nothing can happen until it ends.
-        bool clears_gpu = is_quiet && load->crowds && !load->launches_more &&
-                          look.real_unretired == 1 && !look.real_waiting && !look.unretired;
-        may_be_over = is_quiet && !look.unretired && (!look.real_unretired || clears_gpu);
+        may_be_over = is_quiet && !look.unretired && !look.real_unretired;
         if (may_be_over && !is_ordered) continue;
         if (has_ended && !look.live) return true;
         if (has_ended) continue;
-        if (may_be_over && !look.real_unretired) {
-            has_ended = end_or_start_tails();
-            continue;
-        }
-        if (is_quiet && !look.real_unretired) *load = RealLoad{};
-        if (clears_gpu && !look.live) return false;
-        size_workers(self, look, clears_gpu);
+        note_progress(self, look, is_quiet);
+        if (is_quiet && !look.real_unretired) brood_real_load = RealLoad{};
+        bool clears_gpu = is_quiet && should_clear_gpu(self, look);
+        set_closed(self, clears_gpu);
+        if (may_be_over) has_ended = end_or_start_tails();
+        else if (clears_gpu && have_workers_left()) return false;
+        else size_workers(self, look, clears_gpu);
     }
 }
 
-// Leaves the GPU to the one job, and comes back when that is complete. The whole warp calls.
+// Leaves the GPU to the jobs in flight, and comes back when they are complete. The whole warp
+// calls.
 INLINE void step_aside(const Supervisor *self) {
     Launch launch = {};
     if (lane_index() == 0) {
@@ -174,10 +217,11 @@ INLINE void step_aside(const Supervisor *self) {
 
 INLINE Supervisor start_supervisor(void) {
     const BroodTree *tree = TREE;
-    uint32_t retired = tree->retired;
+    uint32_t retired = tree->retired, now = nanoseconds();
     if (!tree->real_taken) trace_root_end();
     return Supervisor{
-        tree->real_taken, tree->workers_started, (uint32_t)nanoseconds(), 0, {retired, retired}};
+        tree->real_taken,    tree->workers_started, now, 0, {retired, retired}, retired, 0, now,
+        tree->is_closed != 0};
 }
 
 EXPORT void brood_dispatch(void) {

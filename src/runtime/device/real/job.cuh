@@ -66,16 +66,16 @@ INLINE Link read_link(Ref ref) {
     return Link{can_follow ? links.next : NEXT_DONE, (launch.y & REAL) != 0, can_follow};
 }
 
-// Whether the multiprocessors that we keep would cost the grid a further wave. For one that counts
-// on all its blocks being resident, that would be a deadlock.
-INLINE bool would_crowd(const Processor *has, const Record *record, const BroodKernelInfo *info) {
+// The waves of a grid that the multiprocessors which we keep would cost a further one; else 0.
+INLINE uint32_t crowded_waves(const Processor *has, const Record *record,
+                              const BroodKernelInfo *info) {
     uint64_t blocks = count_blocks(record->grid_x, record->grid_yz);
     uint32_t others = has->count - min(DISPATCHER_PROCESSORS, has->count);
-    if (blocks <= others) return false;
+    if (blocks <= others || record->size & REAL_BATCH) return 0;
     uint32_t each = resident_blocks(has, info, block_threads(record->block), record->shared_bytes);
-    if (!each || blocks > CROWDED_WAVES * each * has->count) return false;
+    if (!each || blocks > CROWDED_WAVES * each * has->count) return 0;
     uint32_t waves = ((uint32_t)blocks - 1) / (each * has->count) + 1;
-    return blocks > waves * each * others;
+    return blocks > waves * each * others ? waves : 0;
 }
 
 // `record` and `info` are copies.

@@ -37,26 +37,36 @@ INLINE Launch workers_launch(uint32_t count) {
                   cudaStreamFireAndForget, NULL,  0,          true};
 }
 
-// Comes before the launch, so that workers can leave meanwhile.
-INLINE void note_grid(const Processor *has, const Record *record, const BroodKernelInfo *info) {
+// Comes before the launch, so that workers can leave meanwhile. True for a hog: a grid that polls,
+// and may count on all its blocks being resident, which they cannot be beside us.
+INLINE bool note_grid(const Processor *has, const Record *record, const BroodKernelInfo *info) {
     uint64_t blocks = count_blocks(record->grid_x, record->grid_yz);
+    uint32_t traits = KERNEL_FACT(record->kernel % 0x10000, BROOD_KERNEL_TRAITS);
     atomicMax(&brood_real_load.most_blocks, min(blocks, (uint64_t)SETTING(workers)));
     VOLATILE(uint32_t, brood_real_load.is_new) = true;
-    if (KERNEL_FACT(record->kernel % 0x10000, BROOD_KERNEL_TRAITS) & BROOD_LAUNCHES)
-        brood_real_load.launches_more = true;
-    if (!(record->size & REAL_BATCH) && would_crowd(has, record, info))
-        brood_real_load.crowds = true;
+    uint32_t waves = crowded_waves(has, record, info);
+    if (traits & BROOD_LAUNCHES) VOLATILE(uint32_t, brood_real_load.launches_more) = true;
+    if (waves) VOLATILE(uint32_t, brood_real_load.crowds) = true;
+    return waves == 1 && traits & BROOD_POLLS;
 }
 
-INLINE Launch launch_for(const Processor *has, Part part) {
+INLINE Launch launch_for(const Processor *has, Part part, bool *is_hog) {
     if (!part.ref) return Launch{};
     if (part.launches) return finisher_launch(part);
     NOTE_PATH(real_grid);
     Record record = *record_at(part.ref);
     BroodKernelInfo info = *kernel_info(record.kernel % 0x10000);
-    note_grid(has, &record, &info);
+    *is_hog = note_grid(has, &record, &info);
     if (!(record.size & REAL_BATCH)) trace_record(BROOD_EVENT_START, part.ref);
     return grid_launch(has, part, &record, &info);
+}
+
+// Counts a job with a hog once, and returns whether it has one. The whole warp calls.
+INLINE bool count_hog(bool had_hog, bool is_hog, uint32_t job_lanes) {
+    if (!GRAPH_HAS(BROOD_POLLS)) return false;
+    uint32_t hogs = warp_votes(is_hog) & job_lanes;
+    if (is_hog && !had_hog && !(hogs & lanes_below())) atomicAdd(&TREE->hogs, 1);
+    return had_hog || hogs;
 }
 
 INLINE void end_part(Part part) {
@@ -80,6 +90,7 @@ INLINE void do_task(Launcher *self, const Processor *processor) {
     uint32_t lane = lane_index(), left = has_grids ? fill_window(self) : 0, lanes = 32;
     const Ref *heads = self->window.heads;
     Job job = {};
+    bool has_hog = false;
 #pragma unroll 1
     do {
         if (left && !any_lane(job.head)) {
@@ -87,15 +98,19 @@ INLINE void do_task(Launcher *self, const Processor *processor) {
             lanes = 32 >> 32 - __clz(jobs - 1);
             job.head = lane < jobs ? heads[lane] : 0;
             heads += jobs, left -= jobs;
+            has_hog = false;
         }
         self->parts[lane] = Part{};
         sync_warp();
         if (has_grids && job.head) plan_round(&job, &self->parts[lane * lanes], lanes);
         sync_warp();
         Part part = has_grids ? self->parts[lane] : Part{};
+        uint32_t job_lanes = low_bits(lanes) << (lane & -lanes);
+        bool is_hog = false;
         Launch launch =
-            has_grids || lane ? launch_for(processor, part) : workers_launch(self->count);
-        launch_in_order(&launch, lanes_below() & ~low_bits(lane & -lanes));
+            has_grids || lane ? launch_for(processor, part, &is_hog) : workers_launch(self->count);
+        launch.mark = has_hog = count_hog(has_hog, is_hog, job_lanes);
+        launch_in_order(&launch, job_lanes & lanes_below());
         end_part(part);
     } while (left || any_lane(job.head));
 }

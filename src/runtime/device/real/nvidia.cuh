@@ -11,9 +11,9 @@ typedef struct Launch {
     cudaStream_t stream;
     const char *arguments;
     uint32_t argument_bytes;
-    bool takes_settings; // after those arguments, and with the three below
+    bool takes_settings; // after those arguments, and with those below
     Ref real_record;
-    uint32_t real_launches, own_shared_bytes;
+    uint32_t real_launches, own_shared_bytes, mark;
 } Launch;
 
 // NVIDIA's runtime may be full for now, which kernels that brood does not run can cause. The launch
@@ -37,6 +37,7 @@ INLINE char *fill_buffer(const Launch *launch) {
         BroodSettings *settings = copy_settings(buffer + round_up(launch->argument_bytes, 8));
         settings->real_record = launch->real_record;
         settings->real_launches = launch->real_launches;
+        settings->mark = launch->mark;
         settings->shared_bytes = launch->own_shared_bytes;
     }
     return buffer;

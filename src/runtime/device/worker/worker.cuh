@@ -70,6 +70,17 @@ INLINE void end_worker(void) {
     if (any_lane(is_last) && !SETTING(has_dispatcher)) clear_tree();
 }
 
+// One thread of a worker that the dispatcher has started calls.
+INLINE bool is_admitted(void) {
+    BroodTree *tree = TREE;
+    atomicAdd(&tree->workers_arrived, 1);
+    if (!GRAPH_HAS(BROOD_MAY_BE_REAL)) return true;
+    fence_device(); // pairs with the fence in have_workers_left()
+    if (!load_relaxed(&tree->is_closed)) return true;
+    atomicAdd(&tree->workers_gone, 1);
+    return false;
+}
+
 EXPORT void brood_work(void) {
     bool follows_root = !SETTING(has_dispatcher) && !SETTING(overlaps_root);
     if (follows_root) await_root();
@@ -80,8 +91,9 @@ EXPORT void brood_work(void) {
         // A late lane may find the tree cleared, and its warp must then leave as one.
         if (any_lane(!TREE->pushed | (blockIdx.x >= workers_of_use()))) return;
     }
-    __syncthreads();
-    if (SETTING(has_dispatcher) && hardware_thread() == 0) atomicAdd(&TREE->workers_arrived, 1);
+    if (__syncthreads_or(SETTING(has_dispatcher) && hardware_thread() == 32 * caretaker() &&
+                         !is_admitted()))
+        return;
     // The first fetcher's lock passes this on.
     if (GRAPH_HAS(BROOD_TAILS) && own_warp() == SETTING(worker_warps) - 1)
         brood_worker.root_has_tails = SETTING(overlaps_root) || TREE->tail_last;

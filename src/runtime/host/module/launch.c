@@ -127,7 +127,7 @@ static void share_gpu(Tree *tree) {
 }
 
 // Workers that wait for their root fill the GPU, which a rival could use. The dispatcher never
-// starts early: that gains one percent, and trees with both kinds of children then hang on Hopper.
+// starts early, which would gain only a few microseconds.
 static bool workers_start_early(const Tree *tree) {
     return tree->context->manifest->architecture >= 90 && !tree->booking.is_contended &&
            !tree->settings.has_dispatcher;
