@@ -29,9 +29,9 @@ MODES = ("BROOD_NAME_STALE", "BROOD_WEAK_MEMORY")
 NOTICED, EXCUSED, MISSED = "noticed", "not noticed", "NOT NOTICED"
 CASES = [
     "^handoffs/",
-    "^hardware/(child_assert_names_its_block|gate_kernel_stale)$",
+    "^hardware/(child_assert_names_its_block|gate_kernel_stale|grid_barrier_beside_others)$",
     "^launch/(fast_paths|stream_shared_by_block|streams_and_events|wide_grids_in_turn)$",
-    "^launch/(one_thread_forks|small_children_of_root|children_during_root)$",
+    "^launch/(one_thread_forks|small_children_of_root|children_during_root|relaunch_order|slices_of_lanes)$",
     "^wait/one_thread_joins$",
     "^progress/(barrier_across_wait|chained_scan_parent)$",
 ]
@@ -40,6 +40,7 @@ CASES = [
 UNSEEN = {
     "^brood_name_thread: ": "the host reads the name, and always sees the latest values here",
     "^(take_look|brood_finish|end_worker): ": "it orders counters, which stay in order here",
+    "^(have_workers_left|is_admitted): ": "it orders a counter and a flag, as above",
     "^retire_root: ": "it orders counters, and the root's end shows its writes",
     "^close_piece: ": "roots overlap only under weak memory, where no case meets its moment",
     "^inbox_commit: |^stop_fetching: .*fallen idle": "shared memory keeps strong accesses in order",

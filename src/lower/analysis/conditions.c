@@ -21,7 +21,7 @@ static void add_comparison(Arena *arena, Bounds *bounds, const PtxInst *test, bo
     if (test->operands[lesser].kind != PTX_REGISTER) return;
     VEC_PUSH(arena, bounds,
              (Bound){test, test->operands[lesser].reg, test->operands[3 - lesser],
-                     is_strict == holds, type != PTX_S32 && type != PTX_S64});
+                     is_strict == holds, is_unsigned(type)});
 }
 
 static void add_bounds(Arena *arena, const Uses *uses, Bounds *bounds, PtxOperand predicate,

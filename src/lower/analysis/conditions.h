@@ -4,6 +4,8 @@
 #include "lower/analysis/values.h"
 #include "ptx/analysis/flow.h"
 
+static inline bool is_unsigned(PtxType word) { return word != PTX_S32 && word != PTX_S64; }
+
 // At `test`, `reg` was below `limit`, or equal to it unless the bound `is_strict`.
 typedef struct Bound {
     const PtxInst *test;

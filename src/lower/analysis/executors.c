@@ -123,7 +123,7 @@ static uint32_t real_traits(const Graph *graph, const Kernel *kernel) {
 
 // Flattened recursion would need a larger stack than the user's own kernel.
 static bool may_batch(const Program *program, const Kernel *kernel) {
-    bool is_misaligned = kernel->argument_alignment >= 32; // by NVIDIA's runtime; see window.cuh
+    bool is_misaligned = kernel->argument_alignment >= 32; // by NVIDIA's runtime; see job.cuh
     if (kernel->needs_own_grid || has(kernel, BROOD_RECURSES) || !kernel->is_child) return false;
     if (is_misaligned) return kernel->traits & BROOD_MAY_BE_REAL;
     return has(kernel, BROOD_ALWAYS_REAL) && is_enabled(program, BROOD_OPT_BATCH);

@@ -74,9 +74,7 @@ static int64_t argument_offset(const Search *search, const PtxInst *load, const 
     const PtxOperand *result = &load->operands[0];
     uint32_t size = ptx_type_size(load->types[0]), element = 0;
     if (load->op != PTX_OP_LD || size != ptx_type_size(reg->type)) return -1;
-    while (result->kind == PTX_VECTOR &&
-           (result->items[element].kind != PTX_REGISTER || result->items[element].reg != reg))
-        element++;
+    while (result->kind == PTX_VECTOR && !is_register(&result->items[element], reg)) element++;
     for (size_t i = 0; i < parameters->count; i++)
         if (accessed_parameter(load) == parameters->items[i])
             return search->parameter_offsets[i] + load->operands[1].value + (int64_t)element * size;
@@ -86,7 +84,6 @@ static int64_t argument_offset(const Search *search, const PtxInst *load, const 
 static const Term *term_of(Search *search, const PtxInst *reader, PtxOperand operand);
 
 static bool is_word(PtxType type) { return ptx_type_is_integer(type) && ptx_type_size(type) >= 4; }
-static bool is_unsigned(PtxType type) { return type != PTX_S32 && type != PTX_S64; }
 
 static const Term *source(Search *search, const PtxInst *inst, uint32_t index) {
     return term_of(search, inst, inst->operands[index]);
@@ -172,7 +169,7 @@ static const Term *ceiling_of(Search *search, Bound bound) {
 
 static bool is_step(const PtxInst *inst, const PtxRegister *reg) {
     return inst->op == PTX_OP_ADD && is_word(inst->types[0]) &&
-           inst->operands[1].kind == PTX_REGISTER && inst->operands[1].reg == reg;
+           is_register(&inst->operands[1], reg);
 }
 
 // A loop's counter, which rises from `start` by `step` and goes round only below a bound. It is

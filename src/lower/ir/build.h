@@ -29,6 +29,9 @@ static inline PtxOperand negated(PtxOperand predicate) {
     predicate.negated = !predicate.negated;
     return predicate;
 }
+static inline bool is_register(const PtxOperand *operand, const PtxRegister *reg) {
+    return operand->kind == PTX_REGISTER && operand->reg == reg;
+}
 #define NO_OPERAND ((PtxOperand){.kind = PTX_NONE})
 
 PtxOperand address(Builder *builder, PtxOperand base, int64_t offset);

@@ -52,10 +52,6 @@ void find_relaunches(Program *program) {
         }
 }
 
-static bool is_register(const PtxOperand *operand, const PtxRegister *reg) {
-    return operand->kind == PTX_REGISTER && operand->reg == reg;
-}
-
 // Copies the code that stores the arguments. ptxas would not find that they go to shared memory, so
 // the plain stores say so.
 static void store_in_team(Builder *here, const PtxInst *opening, const PtxInst *launch) {

@@ -34,10 +34,6 @@ static bool is_call_of(const PtxInst *call, RuntimeCall which) {
     return call && runtime_call(call) == which;
 }
 
-static bool is_register(const PtxOperand *operand, const PtxRegister *reg) {
-    return operand->kind == PTX_REGISTER && operand->reg == reg;
-}
-
 // Notes what is done with `reg`, the address of a local. False if it goes where we cannot follow.
 static bool follow_address(Search *search, const PtxRegister *reg, int64_t offset) {
     if (search->uses.writers[reg->index].count != 1) return false;

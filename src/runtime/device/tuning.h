@@ -65,6 +65,7 @@ enum {
     PERIOD_NS = 40000,
     SPARE_WORKERS_NS = 200000,        // that they stay while nothing happens (cub_steps)
     HOG_PATIENCE_NS = 500000,         // before other work has to wait for a grid that needs the GPU
+    LONGEST_PATIENCE_NS = 1000000000, // the same, beside real grids that may need the dispatcher
     DISPATCHER_PATIENCE_NS = 4000000, // coming back takes 30 us
     DISPATCHER_PROCESSORS = 2, // that the dispatcher and the spare workers may keep from a grid
 

@@ -1,8 +1,8 @@
 // A child fills the GPU and meets at a barrier of its own, so all its blocks must be resident. Its
-// parent is itself a child, and gives it siblings that may have to wait for it.
+// parent may itself be a child, and gives it siblings that may have to wait for it.
 #include <cstdio>
 
-constexpr int THREADS = 256, ROUNDS = 6;
+constexpr int THREADS = 256, ROUNDS = 9;
 
 __device__ unsigned arrived[ROUNDS], passed, counted;
 
@@ -35,12 +35,22 @@ __global__ void launch_from_child(int blocks, int round) {
     launch_meeting<<<1, 1>>>(blocks, round);
 }
 
+__global__ void launch_from_real_grid(int blocks, int round) {
+    asm volatile("bar.sync 1, 32;");
+    if (threadIdx.x == 0) launch_meeting<<<1, 1>>>(blocks, round);
+}
+
+__global__ void start_real_parent(int blocks, int round) {
+    launch_from_real_grid<<<1, 32>>>(blocks, round);
+}
+
 int main() {
+    void (*const parents[])(int, int) = {launch_meeting, launch_from_child, start_real_parent};
     int processors, each;
     cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0);
     cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, meet, THREADS, 0);
     for (int round = 0; round < ROUNDS; round++)
-        (round < 3 ? launch_meeting : launch_from_child)<<<1, 1>>>(processors * each, round);
+        parents[round / 3]<<<1, 1>>>(processors * each, round);
     unsigned meetings, blocks;
     cudaMemcpyFromSymbol(&meetings, passed, sizeof meetings);
     cudaError_t status = cudaMemcpyFromSymbol(&blocks, counted, sizeof blocks);

@@ -75,6 +75,21 @@ __global__ void listed(int shared) {
     add_by_list<<<BLOCKS, THREADS>>>(own_slice(CELLS, shared), zeros);
 }
 
+__global__ void add_slowly(unsigned *slice) {
+    if (blockIdx.x >= BLOCKS)
+        for (int i = 0; i < 300; i++) __nanosleep(100);
+    slice[own_index()]++;
+}
+
+__global__ void double_second_half(unsigned *slice) { slice[CELLS + own_index()] *= 2; }
+
+// Teams that have no block of the second grid are still at the first.
+__global__ void uneven(int shared) {
+    add_slowly<<<BLOCKS *(2 - threadIdx.x), THREADS>>>(own_slice(2 * CELLS, 0) + shared);
+    __syncthreads();
+    if (threadIdx.x == 0) double_second_half<<<BLOCKS, THREADS>>>(cells + shared);
+}
+
 static void run(const char *name, void (*parent)(int), int threads = LANES) {
     static unsigned seen[LANES * CELLS + 1];
     for (int shared = 0; shared < 2; shared++) {
@@ -97,4 +112,5 @@ int main() {
     run("reads", reads, 32);
     run("grandchildren", from_child, 1);
     run("listed cells", listed);
+    run("uneven grids", uneven, 2);
 }

@@ -80,14 +80,20 @@ INLINE bool link_piece(Ref *last, Ref first, Ref end, bool across_blocks) {
     return link_after(previous, first);
 }
 
+// All `peers` call. The last of them gets 0.
+INLINE Ref from_next_peer(uint32_t peers, Ref ref) {
+    uint32_t above = peers & ~(lanes_below() * 2 + 1);
+    Ref next = __shfl_sync(peers, ref, above ? lowest_bit(above) : lane_index());
+    return above ? next : 0;
+}
+
 // Adds to a chain that nobody runs yet. Lanes that call together go in as one piece. True for the
 // lane whose record is the chain's first.
 INLINE bool append_to_chain(Ref *last, Ref ref, bool across_blocks) {
     uint32_t peers = active_lanes();
     if (!(peers & (peers - 1))) return link_piece(last, ref, ref, across_blocks);
-    uint32_t above = peers & ~(lanes_below() * 2 + 1);
-    Ref next = __shfl_sync(peers, ref, above ? lowest_bit(above) : lane_index());
-    if (above) record_at(ref)->links.next = next;
+    Ref next = from_next_peer(peers, ref);
+    if (next) record_at(ref)->links.next = next;
     Ref end = __shfl_sync(peers, ref, 31 - __clz(peers));
     __syncwarp(peers);
     bool is_first = !(peers & lanes_below()) && link_piece(last, ref, end, across_blocks);
@@ -206,8 +212,8 @@ INLINE Ref per_thread_stream(Caller caller) {
     return GET(OWN_STREAM);
 }
 
-// No worker runs yet when a root ends. If real grids follow the head of its only chain, that is
-// better off as one too, and the dispatcher can tell.
+// No worker runs yet when a root ends. If it has one block, and real grids follow the head of its
+// stream, that is better off as one too. The dispatcher can tell.
 INLINE bool offer_to_dispatcher(Ref head) {
     bool is_worth_it = GRAPH_HAS(BROOD_MAY_BE_REAL) && SETTING(has_dispatcher) &&
                        !(record_at(head)->kernel >> 16 & BROOD_CALLS_RUNTIME) &&

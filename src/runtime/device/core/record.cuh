@@ -52,6 +52,7 @@ static_assert(sizeof(Record) == BROOD_HEADER_BYTES, "the lowering finds argument
 #define SLIGHT 0x2000u          // so little work that one worker may take a warp's launches
 #define REAL 0x4000u            // it runs as a real grid, so no team takes it up
 #define REAL_BATCH 0x8000u      // it stands for the real grids that its arguments name
+#define UNFENCED 0x20000000u    // grids before it may still be running while it does
 #define INDEPENDENT 0x40000000u // its successor need not wait for it; see independence.cuh
 #define TASK 0x80000000u        // one thread, which a lane runs beside others; see tasks.cuh
 #define ONE_UNIT (1u << 16)
@@ -72,7 +73,9 @@ INLINE uint32_t make_footprint(uint32_t warps, uint32_t width) {
 INLINE uint32_t footprint_warps(uint32_t footprint) { return footprint % 32 + 1; }
 INLINE uint32_t footprint_width(uint32_t footprint) { return footprint / 32 % 32 + 1; }
 
-INLINE uint32_t size_units(uint32_t size) { return (size & ~(INDEPENDENT | TASK)) >> 16; }
+INLINE uint32_t size_units(uint32_t size) {
+    return (size & ~(UNFENCED | INDEPENDENT | TASK)) >> 16;
+}
 
 INLINE bool has_tasks(void) { return FACT(BROOD_TASK_UNITS); }
 INLINE bool is_task(uint32_t size) { return has_tasks() && size & TASK; }

@@ -75,10 +75,10 @@ EXPORT uint32_t brood_extents_meet(uint32_t peers, uint64_t written_base, uint64
 
 // Marks each grid that the next peer's follows. The last one's link is another warp's to write.
 EXPORT void brood_mark_independent(uint32_t peers, uint32_t conflicts) {
-    uint32_t above = peers & ~(lanes_below() * 2 + 1);
-    Ref next = __shfl_sync(peers, GET(OPEN_REF), above ? lowest_bit(above) : lane_index());
+    Ref next = from_next_peer(peers, GET(OPEN_REF));
     Record *record = launched_record();
-    if (__any_sync(peers, conflicts) || !above || load_relaxed(&record->links.next) != next) return;
+    if (__any_sync(peers, conflicts)) return;
     NOTE_PATH(independent);
-    record->size = GET(OPEN_SIZE) | INDEPENDENT;
+    bool leads_on = next && load_relaxed(&record->links.next) == next;
+    record->size = GET(OPEN_SIZE) | UNFENCED | (leads_on ? INDEPENDENT : 0);
 }

@@ -61,9 +61,10 @@ INLINE bool is_independent(const Team *team) {
     return FACT(BROOD_HAS_INDEPENDENT_GRIDS) && team->record.size & INDEPENDENT;
 }
 
-// Those that do nothing for which the next grid must wait.
+// Those that the next grid need not wait for. After a run of independent grids, any may be at work.
 INLINE uint32_t count_idle_members(const Team *team) {
-    if (is_independent(team)) return team->member_count;
+    if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) && team->record.size & UNFENCED)
+        return is_independent(team) ? team->member_count : 0;
     uint64_t blocks = own_blocks(team);
     return blocks < team->member_count ? team->member_count - blocks : 0;
 }

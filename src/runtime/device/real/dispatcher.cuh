@@ -143,17 +143,23 @@ INLINE void hand_out_grids(Supervisor *self, uint32_t waiting, uint32_t idle) {
     }
 }
 
+// A hog may keep all else from running, and not end until we go. We come back only when all the
+// jobs in flight have ended, so we wait much longer if one of them may need us for that.
+INLINE bool has_stuck_hog(const Supervisor *self) {
+    uint32_t stall = stalled_for(self);
+    return GRAPH_HAS(BROOD_POLLS) && stall > HOG_PATIENCE_NS && load_relaxed(&TREE->hogs) &&
+           (stall > LONGEST_PATIENCE_NS || !load_relaxed(&TREE->dependent_jobs));
+}
+
 // Whether the GPU is better off without us, while the launchers are idle. Nothing can happen while
 // one job is in flight that needs nothing of us, and that may be crowded, or waiting for our
-// multiprocessor. A hog may keep all else from running, and not end until we go.
+// multiprocessor.
 INLINE bool should_clear_gpu(const Supervisor *self, Look look) {
     const RealLoad *load = &brood_real_load;
-    if (!GRAPH_HAS(BROOD_MAY_BE_REAL) || load->launches_more || look.real_waiting) return false;
-    uint32_t stall = stalled_for(self);
-    if (GRAPH_HAS(BROOD_POLLS) && stall > HOG_PATIENCE_NS && load_relaxed(&TREE->hogs))
-        return !has_work(self, look) || look.live == look.arriving;
-    return look.real_unretired == 1 && !has_work(self, look) &&
-           (load->crowds || stall > DISPATCHER_PATIENCE_NS);
+    if (!GRAPH_HAS(BROOD_MAY_BE_REAL)) return false;
+    if (has_stuck_hog(self)) return !has_work(self, look) || look.live == look.arriving;
+    return look.real_unretired == 1 && !look.real_waiting && !load->launches_more &&
+           !has_work(self, look) && (load->crowds || stalled_for(self) > DISPATCHER_PATIENCE_NS);
 }
 
 // Workers that are on their way may be behind a hog, so we cannot wait to dismiss them.
@@ -179,8 +185,10 @@ INLINE bool supervise(Supervisor *self) {
         bool is_quiet = idle == low_bits(LAUNCHERS);
         if (is_quiet) fence_block(); // pairs with the last fence in serve_as_launcher()
         Look look = take_look(self, is_ordered);
-        if (GRAPH_HAS(BROOD_MAY_BE_REAL))
+        if (GRAPH_HAS(BROOD_MAY_BE_REAL) && look.real_waiting && has_places_for_job()) {
             hand_out_grids(self, look.real_waiting, idle & low_bits(GRID_LAUNCHERS));
+            is_quiet = false;
+        }
         may_be_over = is_quiet && !look.unretired && !look.real_unretired;
         if (may_be_over && !is_ordered) continue;
         if (has_ended && !look.live) return true;

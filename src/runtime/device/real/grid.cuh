@@ -59,6 +59,16 @@ EXPORT uint64_t brood_batch_arguments(void) {
 
 enum { FINISHER_THREADS = 64 };
 
+typedef enum JobKind {
+    HOG = 1,       // has a grid that polls, and may count on all its blocks being resident
+    DEPENDENT = 2, // has a grid that may wait for work which the dispatcher has yet to start
+} JobKind;
+
+INLINE void count_job(uint32_t kinds, int32_t count) {
+    if (kinds & HOG) atomicAdd(&TREE->hogs, count);
+    if (kinds & DEPENDENT) atomicAdd(&TREE->dependent_jobs, count);
+}
+
 // It has a thread for each record that the job stands for.
 INLINE uint32_t members_of(const Record *job) {
     return job->size & REAL_BATCH ? job->grid_yz % 0x10000 : 1;
@@ -93,7 +103,7 @@ EXPORT void brood_finish(void) {
         if (atomicAdd(&job->links.pending, 1) != gridDim.x) return;
         free_record(ref, size);
     }
-    if (SETTING(mark)) atomicSub(&TREE->hogs, 1);
+    count_job(SETTING(mark), -1);
     atomicSub(&POINTER(BroodCommon, common)->real_launches, SETTING(real_launches));
     fence_device(); // pairs with the fence in take_look()
     atomicAdd(&TREE->real_retired, count);

@@ -32,8 +32,8 @@ INLINE bool needs_batch(uint32_t kernel) {
 INLINE Ref in_batch_if_needed(Ref ref) {
     const Record *record = record_at(ref);
     uint4 launch = *(const uint4 *)&record->kernel;
-    if (!needs_batch(launch.x % 0x10000) || launch.y & REAL_BATCH ||
-        !batch_key(launch, *(const uint2 *)&record->block) || !fits_batch_form(record))
+    if (!needs_batch(launch.x % 0x10000) || !batch_key(launch, *(const uint2 *)&record->block) ||
+        !fits_batch_form(record))
         return ref;
     Ref batch = make_batch(record, 1, count_blocks(launch.z, launch.w));
     if (!batch) return 0;
@@ -123,15 +123,13 @@ INLINE Launch finisher_launch(Part part) {
                   part.launches};
 }
 
-// False while something that the job needs is short.
+// False while the arena or NVIDIA's runtime is full.
 INLINE bool open_job(Job *job) {
     Ref head = in_batch_if_needed(job->head);
     if (!head) return false;
     job->head = head;
     job->parent = record_at(head)->links.parent;
-    if (!job->stream && cudaStreamCreateWithFlags(&job->stream, cudaStreamNonBlocking))
-        job->stream = NULL;
-    return job->stream;
+    return cudaStreamCreateWithFlags(&job->stream, cudaStreamNonBlocking) == cudaSuccess;
 }
 
 // Makes parts of the job's next grids. Light ones go along only if a real one or the chain's end
@@ -152,14 +150,13 @@ INLINE uint32_t find_grids(const Job *job, Part *parts, uint32_t most) {
     return worth;
 }
 
-// For a light grid that no real one comes soon after; see offer_to_dispatcher().
-INLINE void leave_to_workers(Job *job) {
-    NOTE_PATH(left_to_workers);
-    ring_push(opening_entry(job->head, record_at(job->head)->size));
-    release_launches(1);
-    fence_device(); // pairs with the fence in take_look()
-    atomicAdd(&TREE->real_retired, 1);
-    cudaStreamDestroy(job->stream);
+// Hands a job that has launched nothing back to a queue, where it is counted anew. A launcher that
+// waited for places instead could keep the dispatcher from leaving for a hog that holds them.
+INLINE void give_back(Job *job, bool is_for_workers) {
+    if (is_for_workers)
+        NOTE_PATH(left_to_workers), ring_push(opening_entry(job->head, record_at(job->head)->size));
+    else push_real(job->head);
+    atomicAdd(&TREE->real_retired, 1); // after the fence of that push; see take_look()
     *job = Job{};
 }
 
@@ -167,19 +164,23 @@ INLINE void leave_to_workers(Job *job) {
 // more places in NVIDIA's runtime ends early, and its finisher makes the rest ready.
 INLINE void plan_round(Job *job, Part *parts, uint32_t lanes) {
     bool is_new = !job->last;
-    if (is_new && !open_job(job)) return;
     uint32_t most =
         min(lanes - 1, min(FIRST_REAL_ROUND + job->launches, LONGEST_REAL_CHAIN - job->launches));
     uint32_t places = reserve_launches(2 * is_new, most + is_new);
-    if (is_new && !places) return;
+    if (is_new && !(places && open_job(job)))
+        return release_launches(places), give_back(job, false);
     if (is_new) places--, job->launches = 1;
     uint32_t worth = find_grids(job, parts, places), count = min(worth, places);
     job->launches += count;
     release_launches(places - count);
-    if (is_new && !count) return leave_to_workers(job);
+    if (is_new && !count) { // see offer_to_dispatcher()
+        release_launches(1);
+        cudaStreamDestroy(job->stream);
+        return give_back(job, true);
+    }
     if (count) job->last = parts[count - 1].ref;
     if (count && worth > count) return;
-    if (job->last != job->head) record_at(job->last)->links.parent = job->parent;
+    if (!is_new || count > 1) record_at(job->last)->links.parent = job->parent;
     parts[count] = Part{job->last, 0, job->launches, job->stream};
     *job = Job{};
 }

@@ -37,9 +37,8 @@ INLINE Launch workers_launch(uint32_t count) {
                   cudaStreamFireAndForget, NULL,  0,          true};
 }
 
-// Comes before the launch, so that workers can leave meanwhile. True for a hog: a grid that polls,
-// and may count on all its blocks being resident, which they cannot be beside us.
-INLINE bool note_grid(const Processor *has, const Record *record, const BroodKernelInfo *info) {
+// Comes before the launch, so that workers can leave meanwhile. Returns JobKind bits.
+INLINE uint32_t note_grid(const Processor *has, const Record *record, const BroodKernelInfo *info) {
     uint64_t blocks = count_blocks(record->grid_x, record->grid_yz);
     uint32_t traits = KERNEL_FACT(record->kernel % 0x10000, BROOD_KERNEL_TRAITS);
     atomicMax(&brood_real_load.most_blocks, min(blocks, (uint64_t)SETTING(workers)));
@@ -47,26 +46,29 @@ INLINE bool note_grid(const Processor *has, const Record *record, const BroodKer
     uint32_t waves = crowded_waves(has, record, info);
     if (traits & BROOD_LAUNCHES) VOLATILE(uint32_t, brood_real_load.launches_more) = true;
     if (waves) VOLATILE(uint32_t, brood_real_load.crowds) = true;
-    return waves == 1 && traits & BROOD_POLLS;
+    if (!(traits & BROOD_POLLS)) return 0;
+    return waves != 1 ? DEPENDENT : traits & BROOD_LAUNCHES ? HOG | DEPENDENT : HOG;
 }
 
-INLINE Launch launch_for(const Processor *has, Part part, bool *is_hog) {
+INLINE Launch launch_for(const Processor *has, Part part, uint32_t *kinds) {
     if (!part.ref) return Launch{};
     if (part.launches) return finisher_launch(part);
     NOTE_PATH(real_grid);
     Record record = *record_at(part.ref);
     BroodKernelInfo info = *kernel_info(record.kernel % 0x10000);
-    *is_hog = note_grid(has, &record, &info);
+    *kinds = note_grid(has, &record, &info);
     if (!(record.size & REAL_BATCH)) trace_record(BROOD_EVENT_START, part.ref);
     return grid_launch(has, part, &record, &info);
 }
 
-// Counts a job with a hog once, and returns whether it has one. The whole warp calls.
-INLINE bool count_hog(bool had_hog, bool is_hog, uint32_t job_lanes) {
-    if (!GRAPH_HAS(BROOD_POLLS)) return false;
-    uint32_t hogs = warp_votes(is_hog) & job_lanes;
-    if (is_hog && !had_hog && !(hogs & lanes_below())) atomicAdd(&TREE->hogs, 1);
-    return had_hog || hogs;
+// Counts a job once for each kind that its grids give it, and returns them all. The whole warp
+// calls.
+INLINE uint32_t add_kinds(uint32_t known, uint32_t own, uint32_t job_lanes) {
+    if (!GRAPH_HAS(BROOD_POLLS)) return 0;
+    uint32_t found = (warp_votes(own & HOG) & job_lanes ? HOG : 0) |
+                     (warp_votes(own & DEPENDENT) & job_lanes ? DEPENDENT : 0);
+    if (!(job_lanes & lanes_below())) count_job(found & ~known, 1);
+    return known | found;
 }
 
 INLINE void end_part(Part part) {
@@ -77,20 +79,20 @@ INLINE void end_part(Part part) {
 }
 
 // Returns how many jobs the window holds.
-INLINE uint32_t fill_window(Launcher *self) {
+INLINE uint32_t fill_window(Launcher *self, uint32_t task) {
     take_from_queue(&self->window, self->first, self->count);
-    if (!GRAPH_HAS(BROOD_BATCHES) || self->task != LAUNCH_BATCHES) return self->count;
+    if (!GRAPH_HAS(BROOD_BATCHES) || task != LAUNCH_BATCHES) return self->count;
     return join_in_batches(&self->window, self->count, self == brood_launchers);
 }
 
-// Sees to a window, some jobs at a time, or starts workers. All launches come from one statement,
-// which keeps the dispatcher small. The whole warp calls.
-INLINE void do_task(Launcher *self, const Processor *processor) {
-    bool has_grids = GRAPH_HAS(BROOD_MAY_BE_REAL) && self->task != LAUNCH_WORKERS;
-    uint32_t lane = lane_index(), left = has_grids ? fill_window(self) : 0, lanes = 32;
+// Sees to a window, some jobs at a time, or starts workers. Both share one statement for their
+// launches, which keeps the dispatcher small. The whole warp calls.
+INLINE void do_task(Launcher *self, uint32_t task, const Processor *processor) {
+    bool has_grids = GRAPH_HAS(BROOD_MAY_BE_REAL) && task != LAUNCH_WORKERS;
+    uint32_t lane = lane_index(), left = has_grids ? fill_window(self, task) : 0, lanes = 32;
     const Ref *heads = self->window.heads;
     Job job = {};
-    bool has_hog = false;
+    uint32_t kinds = 0; // of the job that this lane launches for
 #pragma unroll 1
     do {
         if (left && !any_lane(job.head)) {
@@ -98,7 +100,7 @@ INLINE void do_task(Launcher *self, const Processor *processor) {
             lanes = 32 >> 32 - __clz(jobs - 1);
             job.head = lane < jobs ? heads[lane] : 0;
             heads += jobs, left -= jobs;
-            has_hog = false;
+            kinds = 0;
         }
         self->parts[lane] = Part{};
         sync_warp();
@@ -106,10 +108,10 @@ INLINE void do_task(Launcher *self, const Processor *processor) {
         sync_warp();
         Part part = has_grids ? self->parts[lane] : Part{};
         uint32_t job_lanes = low_bits(lanes) << (lane & -lanes);
-        bool is_hog = false;
-        Launch launch =
-            has_grids || lane ? launch_for(processor, part, &is_hog) : workers_launch(self->count);
-        launch.mark = has_hog = count_hog(has_hog, is_hog, job_lanes);
+        uint32_t own_kinds = 0;
+        Launch launch = has_grids || lane ? launch_for(processor, part, &own_kinds)
+                                          : workers_launch(self->count);
+        launch.mark = kinds = add_kinds(kinds, own_kinds, job_lanes);
         launch_in_order(&launch, job_lanes & lanes_below());
         end_part(part);
     } while (left || any_lane(job.head));
@@ -127,7 +129,7 @@ INLINE void serve_as_launcher(Launcher *self) {
         if (task == LEAVE) return;
         fence_block(); // pairs with the fence in give_task()
         sync_warp();
-        do_task(self, &processor);
+        do_task(self, task, &processor);
         sync_warp();
         fence_block(); // pairs with the fence in supervise()
         if (lane_index() == 0) VOLATILE(uint32_t, self->task) = NO_TASK;

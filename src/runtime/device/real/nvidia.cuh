@@ -58,6 +58,12 @@ INLINE void launch_in_order(const Launch *launch, uint32_t before) {
     }
 }
 
+// A job needs two: one for a grid, and one for its finisher.
+INLINE bool has_places_for_job(void) {
+    return load_relaxed((uint32_t *)&POINTER(BroodCommon, common)->real_launches) + 2 <=
+           SETTING(real_limit);
+}
+
 // Takes up to `most` places under the limit that all trees share, or none if there are not `least`.
 // They come back as finishers run.
 INLINE uint32_t reserve_launches(int32_t least, int32_t most) {

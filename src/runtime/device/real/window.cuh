@@ -66,7 +66,9 @@ INLINE void take_from_queue(Window *window, uint32_t start, uint32_t count) {
 INLINE uint64_t batch_key(uint4 launch, uint2 shape) {
     uint32_t kernel = launch.x % 0x10000, block = shape.x - BROOD_PACK_BLOCK(1, 1, 1);
     uint64_t blocks = count_blocks(launch.z, launch.w);
-    if (!(KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_BATCHES) || blocks > INT32_MAX) return 0;
+    if (!(KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_BATCHES) || launch.y & REAL_BATCH ||
+        blocks > INT32_MAX)
+        return 0;
     uint64_t key = (kernel + 1) << 5 | __clz((uint32_t)blocks);
     key = key << 26 | block % 1024 | (block >> 11) % 1024 << 10 | block >> 22 << 20;
     return key << 18 | shape.y;

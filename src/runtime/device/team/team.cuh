@@ -65,7 +65,7 @@ typedef struct __align__(16) Team {
     Ref batch_first, batch_last;
     Ref polled_stream;            // the implicit stream of a block that yields
     uint32_t excused;             // arrivals that members have been spared so far
-    uint32_t idle_members;        // that have no block of the grid at hand
+    uint32_t idle_members;        // see count_idle_members()
     uint32_t unanswered;          // a coordinator's invitations, as entries of the ring
     uint32_t stride_x, stride_yz; // from each block of a member's run to the next, if its end is 0
     uint32_t turn_start;          // when a block that yields got the team, in nanoseconds
