@@ -80,10 +80,12 @@ INLINE void finish_real(Ref ref) {
     trace_record(BROOD_EVENT_END, ref);
     const Record *record = record_at(ref);
     uint32_t size = load_relaxed(&record->size);
-    Links links = as_links(load_acquire_quad(record));
-    if ((links.pending & COUNT_MASK) > 1) {
-        if (!drop_count(ref, 0)) return;
+    Links links;
+#pragma unroll 1
+    for (bool is_last = false;; is_last = true) {
         links = as_links(load_acquire_quad(record));
+        if (is_last || (links.pending & COUNT_MASK) == 1) break;
+        if (!drop_count(ref, 0)) return;
     }
     Ready ready = complete(ref, links, size, true);
     if (ready.ref) publish_ready(ready);
