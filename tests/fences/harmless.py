@@ -39,7 +39,10 @@ HARMLESS = [
 ]
 
 # What writes a unit that has just been taken, besides the user's code for a launch's arguments.
-FILLS_UNIT = r"\n(write_header|open_launch|new_\w*handle|pass_array|fill_batches|in_batch_if_needed|set_share_aside): "
+FILLS_UNIT = (
+    r"\n(write_header|open_launch|new_\w*handle|pass_array|set_share_aside"
+    r"|fill_batches|in_batch_if_needed): "
+)
 
 
 # The last two have fenced or launched after their stores, but nothing tells the next owner so.

@@ -25,7 +25,9 @@ INLINE bool suits_team(const Team *team, uint32_t kernel, dim3 grid, dim3 block,
 
 // Slow threads may still be reading what the generation before has launched.
 INLINE Offspring *own_offspring(void) { return &own_team()->offspring[GET(GENERATION) % 2]; }
-INLINE uint32_t generation_mark(void) { return GET(GENERATION) + 1 << 16; }
+
+// Tells an heir from the one of two generations ago.
+INLINE uint32_t generation_mark(void) { return (GET(GENERATION) & 2) << 14; }
 
 // Takes the place of a call for a parameter buffer. It is true for at most one launch of the block.
 // A coordinator must go back to see to its persistent grid.
@@ -52,7 +54,7 @@ EXPORT uint32_t brood_relaunch_buffer(void) {
 
 // A thread calls for each launch that has no such claim.
 EXPORT void brood_note_sibling(void) {
-    VOLATILE(uint32_t, own_offspring()->siblings) = generation_mark();
+    VOLATILE(uint16_t, own_offspring()->siblings) = GET(GENERATION) + 1;
 }
 
 // Puts the block's other launches between the child and what followed its parent.
@@ -89,12 +91,12 @@ EXPORT uint32_t brood_relaunch(void) {
     Team *team = own_team();
     if (may_end_apart()) await_block_mates();
     else team_sync();
-    uint64_t seen = VOLATILE(uint64_t, *own_offspring());
-    uint32_t mark = generation_mark(), heir = (uint32_t)seen - mark - 1;
+    uint32_t seen = VOLATILE(uint32_t, *own_offspring());
+    uint32_t heir = (seen % 0x10000 ^ generation_mark()) - 1;
     if (heir == FACT(BROOD_OWN_INDEX)) {
         if (team_thread() == 0) NOTE_PATH(relaunch);
         SET(GENERATION, GET(GENERATION) + 1);
-        if (!SELF_HAS(BROOD_OBSERVES) && seen >> 32 != mark) return true;
+        if (!SELF_HAS(BROOD_OBSERVES) && seen >> 16 != GET(GENERATION) % 0x10000) return true;
         if (team_thread() == 0) make_way_for_child(team);
         team_sync();
         return true;

@@ -20,10 +20,10 @@ typedef enum TeamState {
     TEAM_AT_TASKS,   // `grid` is a task or a bundle, and `block_x` counts more tasks that lie next
 } TeamState;
 
-// What one generation of a twin has launched; see relaunch.cuh. Each word has that one's mark.
-typedef struct __align__(8) Offspring {
-    uint32_t heir; // and the index of the kernel that takes over, plus one
-    uint32_t siblings;
+// What one generation of a twin has launched; see relaunch.cuh.
+typedef struct __align__(4) Offspring {
+    uint16_t heir; // the index of the kernel that takes over, plus one, and the generation's mark
+    uint16_t siblings; // the generation plus one, if it has launched any others
 }
 Offspring;
 
@@ -94,6 +94,9 @@ typedef struct Worker {
     uint32_t gone[32], parked[32]; // lanes that have returned, or will suspend
 } Worker;
 
+static_assert(sizeof(Worker) + 1024 <= 16000,
+              "past this, two workers take twice as much of the L1 cache, and bfs a tenth longer");
+
 __shared__ Worker brood_worker;
 extern __shared__ __align__(16) char brood_slices[];
 
@@ -111,7 +114,7 @@ INLINE void change_state(Team *team, uint32_t from, TeamState to) {
 
 INLINE void forget_offspring(Team *team) {
     team->claimed = 0;
-    for (int i = 0; i < 2; i++) VOLATILE(uint64_t, team->offspring[i]) = 0;
+    for (int i = 0; i < 2; i++) VOLATILE(uint32_t, team->offspring[i]) = 0;
 }
 
 INLINE uint32_t team_traits(const Team *team) {

@@ -62,7 +62,8 @@ static cudaError_t find_shape(const Context *context, uint32_t index, BroodName 
             if (workers * warps <= best.workers * best.warps) break;
             uint32_t slice = smaller(wanted, available / warps / step * step);
             size_t shared = has.sharedSizeBytes + (size_t)slice * warps + RESERVED_SHARED;
-            int occupancy, percent = (int)(shared * resident * 100 / (size_t)context->most_shared);
+            int occupancy,
+                percent = (int)((shared * resident * 100 - 1) / (size_t)context->most_shared + 1);
             TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&occupancy, worker, (int)warps * 32,
                                                               (size_t)slice * warps));
             if ((uint32_t)occupancy >= resident)
