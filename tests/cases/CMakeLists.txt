@@ -8,8 +8,14 @@ endfunction()
 file(GLOB cases CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.out)
 list(FILTER cases EXCLUDE REGEX "^mistakes")
 list(TRANSFORM cases REPLACE "\\.out$" "")
+# ptxas takes most of a case's time, and the workers of the many `launch` cases are much alike.
+set(assembled "^launch/(fast_paths|cub_and_thrust|args_near_4kb|separate_units|slices_of_lanes)$")
 foreach(case ${cases})
-  add_program_test(cases.${case} "^${case}$")
+  if(case MATCHES "^launch/" AND NOT case MATCHES "${assembled}")
+    add_program_test(cases.${case} "^${case}$" --flags=--brood-cpu)
+  else()
+    add_program_test(cases.${case} "^${case}$")
+  endif()
 endforeach()
 
 # A debug build calls the device runtime through wrappers, and inlines nothing.
