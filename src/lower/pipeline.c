@@ -34,6 +34,7 @@ static const struct {
     {"originals", settle_originals},
     {"fold", fold_constants},
     {"tidy", remove_scheduler},
+    {"mirror", mirror_recursion},
 };
 
 bool lower_is_needed(const PtxModule *module) {

@@ -159,6 +159,20 @@ static void test_tidy(void) {
            !strstr(dump, "brood_suspend"));
 }
 
+static void test_mirror(void) {
+    const char *dump =
+        after("mirror", FUNCTION("deep", ".shared .u32 depth; atom.shared.inc.u32 %r0, [depth], 9;"
+                                         "setp.lt.u32 %p, %r0, 5; @%p call deep;")
+                            FUNCTION("plain", STORE("7")) KERNEL("lone", "call deep; call plain;")
+                                FAMILY(""));
+    EXPECT(entry_has(dump, "deep", "call deep$mirror"));
+    EXPECT(entry_has(dump, "deep$mirror", "call deep") &&
+           !entry_has(dump, "deep$mirror", "call deep$mirror"));
+    EXPECT(entry_has(dump, "deep", "[deep$shared0]") &&
+           entry_has(dump, "deep$mirror", "[deep$shared0]"));
+    EXPECT(!strstr(dump, "plain$mirror"));
+}
+
 int main(void) {
     arena = arena_create();
     test_flatten();
@@ -176,5 +190,6 @@ int main(void) {
     test_originals();
     test_fold();
     test_tidy();
+    test_mirror();
     arena_destroy(arena);
 }

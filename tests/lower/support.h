@@ -77,9 +77,9 @@ static inline bool is_noted(const char *dump, const char *kernel, const char *fa
                   arena_format(arena, ", %s,", fact));
 }
 
-// The definition of an entry, or NULL.
+// The definition of an entry or a function, or NULL.
 static inline const char *entry(const char *dump, const char *name) {
-    const char *opening = arena_format(arena, ".entry %s(", name);
+    const char *opening = arena_format(arena, " %s(", name);
     for (const char *at = dump; (at = strstr(at, opening)); at++)
         if (at[strcspn(at, ";{")] == '{')
             return arena_substring(arena, at, strstr(at, "\n}\n") - at);

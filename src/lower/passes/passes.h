@@ -20,6 +20,7 @@ void build_real_grids(Program *program); // real.c
 void settle_originals(Program *program); // originals.c
 void fold_constants(Program *program);   // fold.c
 void remove_scheduler(Program *program); // tidy.c
+void mirror_recursion(Program *program); // mirror.c
 
 Text write_manifest(const Program *program);
 void dump_program(Program *program, Text *out);
