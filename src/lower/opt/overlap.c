@@ -6,11 +6,11 @@
 
 static BroodOverlap overlap_of(Program *program, const Kernel *kernel) {
     uint32_t traits = kernel->traits;
-    if (traits & (BROOD_STREAMS | BROOD_BRIEF) || must_be_seeded(kernel) ||
-        kernel->graph->traits & BROOD_NEEDS_DISPATCHER)
+    if (traits & (BROOD_STREAMS | BROOD_BRIEF) || must_be_seeded(kernel))
         return BROOD_NEVER_OVERLAPS;
     if (traits & BROOD_IMPLICIT)
         return traits & BROOD_LAUNCHES_IN_LOOP ? BROOD_OVERLAPS_IF_LONE : BROOD_NEVER_OVERLAPS;
+    if (kernel->graph->traits & BROOD_NEEDS_DISPATCHER) return BROOD_NEVER_OVERLAPS;
     return traits & BROOD_UNORDERED && !launches_from_one_block(program, kernel)
                ? BROOD_OVERLAPS_IF_WIDE
                : BROOD_NEVER_OVERLAPS;

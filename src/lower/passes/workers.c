@@ -47,7 +47,7 @@ static PtxFunction *build_worker(Program *program, Graph *graph, const char *suf
     if (by != BY_EITHER)
         answer_with(program, &entry.body, "setting", offsetof(BroodSettings, has_dispatcher),
                     by == BY_DISPATCHER);
-    if (by == BY_DISPATCHER || !graph->may_overlap)
+    if (!graph->may_overlap)
         answer_with(program, &entry.body, "setting", offsetof(BroodSettings, overlaps_root), false);
     finish_entry(&entry, graph, NULL);
     add_attribute(program, worker, "maxnreg", graph->registers);

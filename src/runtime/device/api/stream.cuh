@@ -142,6 +142,16 @@ INLINE void close_stream(Caller caller, Ref stream) {
     if (last) settle_successor(caller, last, 0);
 }
 
+// No worker runs yet when a root's stream starts. If the root has one block, and real grids follow
+// the stream's head, that is better off as one too. The dispatcher can tell.
+INLINE bool offer_to_dispatcher(Ref head) {
+    bool is_worth_it = GRAPH_HAS(BROOD_MAY_BE_REAL) && SETTING(has_dispatcher) &&
+                       !(record_at(head)->kernel >> 16 & BROOD_CALLS_RUNTIME) &&
+                       (gridDim.x | gridDim.y | gridDim.z) == 1;
+    if (is_worth_it) push_real(head);
+    return is_worth_it;
+}
+
 // A root of one thread that overlaps its workers hands its implicit stream over in pieces. Each
 // ends as a named stream does, unless it is the last. A fence for every launch would be too slow.
 INLINE void close_piece(bool is_last) {
@@ -154,7 +164,9 @@ INLINE void close_piece(bool is_last) {
     }
     uint32_t size = record_at(first)->size;
     if (closed) fence_device(); // the piece may start as soon as it is linked
-    if ((!closed || settle_successor(BY_ROOT, closed, first)) && first) push_ready(first, size);
+    if ((!closed || settle_successor(BY_ROOT, closed, first)) && first &&
+        !offer_to_dispatcher(first))
+        push_ready(first, size);
     SET(CLOSED_LAST, GET(PIECE_LAST));
     SET(PIECE_FIRST, 0);
 }
@@ -210,16 +222,6 @@ INLINE Ref implicit_stream(Caller caller) {
 INLINE Ref per_thread_stream(Caller caller) {
     if (!GET(OWN_STREAM)) SET(OWN_STREAM, new_handle(caller, HANDLE_STREAM, 0));
     return GET(OWN_STREAM);
-}
-
-// No worker runs yet when a root ends. If it has one block, and real grids follow the head of its
-// stream, that is better off as one too. The dispatcher can tell.
-INLINE bool offer_to_dispatcher(Ref head) {
-    bool is_worth_it = GRAPH_HAS(BROOD_MAY_BE_REAL) && SETTING(has_dispatcher) &&
-                       !(record_at(head)->kernel >> 16 & BROOD_CALLS_RUNTIME) &&
-                       (gridDim.x | gridDim.y | gridDim.z) == 1;
-    if (is_worth_it) push_real(head);
-    return is_worth_it;
 }
 
 // Puts a record in a stream. `size` is its header's. Frees it on failure.

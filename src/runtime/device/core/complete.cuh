@@ -77,6 +77,14 @@ INLINE void publish_ready(Ready ready) {
     push_ready(ready.ref, load_relaxed(&record->size));
 }
 
+// On Hopper the workers or the dispatcher may have started before the host's grid ended.
+INLINE void await_root(void) {
+    if (FACT(BROOD_TARGET_SM) >= 90) asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
+// Whether the root is one more entry to retire. A dispatcher waits for it instead.
+INLINE bool counts_root(void) { return SETTING(overlaps_root) && !SETTING(has_dispatcher); }
+
 // Nothing runs and nothing is ready, so the host's grid is complete but for its tails. Starts them,
 // or ends the tree and returns true.
 INLINE bool end_or_start_tails(void) {
@@ -104,8 +112,7 @@ INLINE void clear_tree(void) {
     sync_warp();
     if (lane != 0) return;
     CHECK(load_relaxed((uint32_t *)&tree->units_in_use) == 0);
-    CHECK(load_relaxed_wide(&tree->retired) ==
-          load_relaxed_wide(&tree->pushed) + SETTING(overlaps_root));
+    CHECK(load_relaxed_wide(&tree->retired) == load_relaxed_wide(&tree->pushed) + counts_root());
     tree->pushed = tree->tickets = tree->retired = 0;
     tree->record_cursor.place = tree->frame_cursor.place = SETTING(first_cursor);
     tree->record_cursor.is_exhausted = tree->frame_cursor.is_exhausted = false;

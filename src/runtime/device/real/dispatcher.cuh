@@ -253,8 +253,10 @@ INLINE bool is_relay(void) {
 
 EXPORT void brood_dispatch(void) {
     uint32_t thread = threadIdx.x;
-    if (thread < LAUNCHERS) brood_launchers[thread].task = NO_TASK;
+    bool awaits_root = SETTING(overlaps_root) && thread == GRID_LAUNCHERS - 1;
+    if (thread < LAUNCHERS) brood_launchers[thread].task = awaits_root ? AWAIT_ROOT : NO_TASK;
     if (thread == 0) brood_real_load = RealLoad{};
+    if (!SETTING(overlaps_root)) await_root();
     __syncthreads();
     if (thread >= 32) return serve_as_launcher(&brood_launchers[thread / 32 - 1]);
     Supervisor self = thread == 0 ? start_supervisor() : Supervisor{};

@@ -10,6 +10,7 @@ typedef enum LauncherTask {
     LAUNCH_GRIDS,
     LAUNCH_BATCHES,
     LAUNCH_WORKERS,
+    AWAIT_ROOT, // so that the dispatcher is not quiet while a root that it overlaps runs
     LEAVE
 } LauncherTask;
 
@@ -129,7 +130,8 @@ INLINE void serve_as_launcher(Launcher *self) {
         if (task == LEAVE) return;
         fence_block(); // pairs with the fence in give_task()
         sync_warp();
-        do_task(self, task, &processor);
+        if (task == AWAIT_ROOT) await_root();
+        else do_task(self, task, &processor);
         sync_warp();
         fence_block(); // pairs with the fence in supervise()
         if (lane_index() == 0) VOLATILE(uint32_t, self->task) = NO_TASK;

@@ -7,11 +7,6 @@
 #include "runtime/device/opt/tasks.cuh"
 #include "runtime/device/worker/lead.cuh"
 
-// On Hopper the workers may have started before the host's grid ended.
-INLINE void await_root(void) {
-    if (FACT(BROOD_TARGET_SM) >= 90) asm volatile("griddepcontrol.wait;" ::: "memory");
-}
-
 // Where the workers overlap the root, it counts as one more entry to retire. The first to arrive
 // waits to do that, and leaves an empty entry so that some fetcher looks for the tree's end.
 INLINE void retire_root(void) {
@@ -37,7 +32,7 @@ INLINE void set_up_worker(void) {
         brood_worker.orders[thread] = 0;
     }
     if (thread == 0) {
-        if (SETTING(overlaps_root)) retire_root();
+        if (counts_root()) retire_root();
         set_up_wakeup();
         brood_worker.spare_records = 0;
         brood_worker.inbox_head = brood_worker.inbox_tail = brood_worker.credit = 0;

@@ -126,11 +126,11 @@ static void share_gpu(Tree *tree) {
     settings->worker_warps = settings->demand_per_worker = warps;
 }
 
-// Workers that wait for their root fill the GPU, which a rival could use. The dispatcher never
-// starts early, which would gain only a few microseconds.
-static bool workers_start_early(const Tree *tree) {
-    return tree->context->manifest->architecture >= 90 && !tree->booking.is_contended &&
-           !tree->settings.has_dispatcher;
+// Workers that wait for their root fill the GPU, which a rival could use.
+static bool rest_starts_early(const Tree *tree) {
+    const Booking *booking = &tree->booking;
+    return tree->context->manifest->architecture >= 90 &&
+           !(tree->settings.has_dispatcher ? booking->is_captured : booking->is_contended);
 }
 
 // A multiprocessor changes its amount of shared memory only when it is empty, so the root asks for
@@ -141,11 +141,11 @@ static cudaError_t overlap_root(Tree *tree) {
     dim3 grid = config->gridDim, block = config->blockDim;
     double threads = (double)grid.x * grid.y * grid.z * block.x * block.y * block.z;
     int percent = context->graphs[tree->kernel->graph].hosted.shared_percent;
-    if (!workers_start_early(tree) || tree->first == tree->kernel->seed) return cudaSuccess;
+    if (!rest_starts_early(tree) || tree->first == tree->kernel->seed) return cudaSuccess;
     if (tree->kernel->overlap == BROOD_OVERLAPS_IF_LONE)
         tree->settings.overlaps_root = threads == 1;
     if (tree->kernel->overlap != BROOD_OVERLAPS_IF_WIDE || threads < LEAST_OVERLAPPED_THREADS ||
-        percent > MOST_OVERLAPPED_PERCENT)
+        percent > MOST_OVERLAPPED_PERCENT || tree->settings.has_dispatcher)
         return cudaSuccess;
     tree->settings.overlaps_root = true;
     KernelState *state = &context->kernels[tree->index];
@@ -248,7 +248,7 @@ static cudaError_t launch_rest(Tree *tree) {
         config.blockDim.x = settings->worker_warps * 32;
         config.dynamicSmemBytes = (size_t)settings->slice_bytes * settings->worker_warps;
     }
-    if (workers_start_early(tree))
+    if (rest_starts_early(tree))
         attributes[config.numAttrs++] =
             (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                                   .val.programmaticStreamSerializationAllowed = 1};
