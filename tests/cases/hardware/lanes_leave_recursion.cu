@@ -1,5 +1,5 @@
 // The lanes of a warp take different times in a function that calls itself. Those that are done
-// first must not go on to launch while the others still use the warp's uniform registers.
+// first must not go on while the others still use the warp's uniform registers.
 // wrong-under-nvcc
 #include <cstdio>
 
@@ -35,9 +35,11 @@ __global__ void child(unsigned *count, unsigned depth) {
 }
 
 __global__ void parent(unsigned *words, unsigned *count) {
-    unsigned h = stir(threadIdx.x);
+    __shared__ unsigned stirred[THREADS];
+    unsigned h = stirred[threadIdx.x] = stir(threadIdx.x);
+    __syncthreads();
+    words[threadIdx.x] = h ^ stirred[threadIdx.x ^ 31];
     if (h % 4 == 0) child<<<1, 1>>>(count, 2);
-    words[threadIdx.x] = h ^ __shfl_xor_sync(~0u, h, 31);
 }
 
 int main() {

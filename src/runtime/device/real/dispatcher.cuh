@@ -239,7 +239,7 @@ INLINE void step_aside(const Supervisor *self) {
 INLINE Supervisor start_supervisor(void) {
     const BroodTree *tree = TREE;
     uint32_t retired = tree->retired, now = nanoseconds();
-    if (!tree->real_taken) trace_root_end();
+    if (!tree->real_taken && !SETTING(overlaps_root)) trace_root_end();
     Supervisor self = {tree->real_taken, tree->workers_started};
     self.earlier_entries[0] = self.earlier_entries[1] = self.settled_entries = retired;
     self.period_start = self.progress_at = self.jobs_at = now;
@@ -253,10 +253,10 @@ INLINE bool is_relay(void) {
 
 EXPORT void brood_dispatch(void) {
     uint32_t thread = threadIdx.x;
-    bool awaits_root = SETTING(overlaps_root) && thread == GRID_LAUNCHERS - 1;
+    // One that has stepped aside comes back long after the root.
+    bool awaits_root = SETTING(overlaps_root) && thread == GRID_LAUNCHERS - 1 && !TREE->real_taken;
     if (thread < LAUNCHERS) brood_launchers[thread].task = awaits_root ? AWAIT_ROOT : NO_TASK;
     if (thread == 0) brood_real_load = RealLoad{};
-    if (!SETTING(overlaps_root)) await_root();
     __syncthreads();
     if (thread >= 32) return serve_as_launcher(&brood_launchers[thread / 32 - 1]);
     Supervisor self = thread == 0 ? start_supervisor() : Supervisor{};

@@ -130,8 +130,8 @@ INLINE void serve_as_launcher(Launcher *self) {
         if (task == LEAVE) return;
         fence_block(); // pairs with the fence in give_task()
         sync_warp();
-        if (task == AWAIT_ROOT) await_root();
-        else do_task(self, task, &processor);
+        if (task != AWAIT_ROOT) do_task(self, task, &processor);
+        else if (lane_index() == 0) await_root(), trace_root_end();
         sync_warp();
         fence_block(); // pairs with the fence in supervise()
         if (lane_index() == 0) VOLATILE(uint32_t, self->task) = NO_TASK;

@@ -127,10 +127,10 @@ static void share_gpu(Tree *tree) {
 }
 
 // Workers that wait for their root fill the GPU, which a rival could use.
-static bool rest_starts_early(const Tree *tree) {
+static bool may_start_early(const Tree *tree) {
     const Booking *booking = &tree->booking;
-    return tree->context->manifest->architecture >= 90 &&
-           !(tree->settings.has_dispatcher ? booking->is_captured : booking->is_contended);
+    return tree->context->manifest->architecture >= 90 && !booking->is_contended &&
+           !(tree->settings.has_dispatcher && booking->is_captured);
 }
 
 // A multiprocessor changes its amount of shared memory only when it is empty, so the root asks for
@@ -141,7 +141,7 @@ static cudaError_t overlap_root(Tree *tree) {
     dim3 grid = config->gridDim, block = config->blockDim;
     double threads = (double)grid.x * grid.y * grid.z * block.x * block.y * block.z;
     int percent = context->graphs[tree->kernel->graph].hosted.shared_percent;
-    if (!rest_starts_early(tree) || tree->first == tree->kernel->seed) return cudaSuccess;
+    if (!may_start_early(tree) || tree->first == tree->kernel->seed) return cudaSuccess;
     if (tree->kernel->overlap == BROOD_OVERLAPS_IF_LONE)
         tree->settings.overlaps_root = threads == 1;
     if (tree->kernel->overlap != BROOD_OVERLAPS_IF_WIDE || threads < LEAST_OVERLAPPED_THREADS ||
@@ -248,7 +248,8 @@ static cudaError_t launch_rest(Tree *tree) {
         config.blockDim.x = settings->worker_warps * 32;
         config.dynamicSmemBytes = (size_t)settings->slice_bytes * settings->worker_warps;
     }
-    if (rest_starts_early(tree))
+    // A dispatcher that starts early only to wait makes some trees a tenth slower (lu).
+    if (settings->has_dispatcher ? settings->overlaps_root : may_start_early(tree))
         attributes[config.numAttrs++] =
             (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                                   .val.programmaticStreamSerializationAllowed = 1};
