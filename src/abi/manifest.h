@@ -16,7 +16,7 @@ typedef struct BroodManifest {
     uint32_t has_native_graphs; // some are left to NVIDIA's runtime
     uint32_t traces;
     BroodName marker;
-    uint32_t unused;
+    uint32_t has_recursion; // some function calls itself, in any kernel of the image
 } BroodManifest;
 
 // A kernel with neither a root nor a seed is launched from the host as it is.

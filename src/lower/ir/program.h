@@ -65,6 +65,7 @@ typedef struct Kernel {
     BroodOverlap overlap;
     bool takes_over, hands_over; // it can run in its parent's record, or another kernel in its own
     bool is_task;                // its grids of one thread run one to a lane
+    bool is_paced;               // members of a persistent grid claim its blocks one by one
     bool shared_varies;          // some launch of it does not tell its shared memory
     uint32_t most_threads;       // in a block of any launch on the device
     bool defers_launches; // its twin launches into the tail stream instead of the implicit one
@@ -107,6 +108,7 @@ typedef struct Program {
     Kernels lowered;     // by index
     VEC(Graph *) graphs; // those that are lowered
     PtxFunction *marker;
+    bool has_recursion;  // one of the originals calls itself
     Strings notes;       // one for each graph that is left to NVIDIA's runtime
     const char *refusal; // why the program cannot be built, once a pass has found that
 } Program;

@@ -63,7 +63,8 @@ Text write_manifest(const Program *program) {
                           .kernel_count = (uint32_t)program->lowered.count,
                           .graph_count = (uint32_t)program->graphs.count,
                           .has_native_graphs = program->notes.count > 0,
-                          .traces = program->options->traces};
+                          .traces = program->options->traces,
+                          .has_recursion = program->has_recursion};
     Writer writer = {program,
                      {.arena = program->arena},
                      sizeof head + head.kernel_count * sizeof(BroodKernelEntry) +

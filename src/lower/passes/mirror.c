@@ -58,11 +58,12 @@ static bool calls_itself(const PtxFunction *function) {
 }
 
 void mirror_recursion(Program *program) {
-    // Unoptimised code keeps nothing in uniform registers, and a copy would lack its variables.
-    if (program->module->debug) return;
     VEC_EACH (member, &program->originals) {
         PtxFunction *function = *member;
         if (!calls_itself(function)) continue;
+        program->has_recursion = true;
+        // Unoptimised code keeps nothing in uniform registers, and a copy would lack its variables.
+        if (program->module->debug) return;
         move_shared_to_module(program, function);
         PtxFunction *mirror = add_mirror(program, function);
         PTX_EACH (inst, function)

@@ -26,6 +26,12 @@ static bool is_lowered(const Image *image, const char *name) {
     return false;
 }
 
+bool has_recursion(const Image *image) {
+    const BroodManifest *manifest = image->manifests;
+    while (manifest->size && !manifest->has_recursion) manifest = next_manifest(manifest);
+    return manifest->size;
+}
+
 void note_kernel(const Image *image, const void *stub, const char *name) {
     Known known = {.key = stub,
                    .stub = stub,
@@ -33,7 +39,7 @@ void note_kernel(const Image *image, const void *stub, const char *name) {
                    .name = name,
                    .is_lowered = is_lowered(image, name)};
     if (trace_is_on()) known.trace_name = trace_add_name(name);
-    if (known.is_lowered || trace_is_on()) add_known(known);
+    if (known.is_lowered || has_recursion(image) || trace_is_on()) add_known(known);
 }
 
 // CUDA gives the handles of a destroyed context out again.

@@ -284,6 +284,7 @@ bool begin_launch(Launch *launch) {
     // A bad setting in the environment is the user's to hear of. For any other failure the kernel's
     // own code either works, or gets the error that it would under nvcc.
     bool is_ours = launch->status == cudaSuccess || launch->status == BAD_SETTING;
+    if (!is_ours) fit_plain_stack(visit.context);
     forget_errors(&visit);
     if (launch->status == cudaSuccess) launch->status = launch_tree(&tree);
     end_visit(&visit);

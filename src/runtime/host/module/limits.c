@@ -2,11 +2,15 @@
 #include "runtime/host/module/runtime.h"
 
 enum {
-    // Our frames of recursive functions may be this much larger than the compiler's.
-    STACK_FACTOR = 3,
+    // How much larger than nvcc's the frames of recursive functions may be.
+    FLATTENED_FACTOR = 3,
+    RECONVERGING_FACTOR = 2, // they keep the state of their divergent branches; see mirror.c
     MOST_EXTRA_STACK = 32 << 10, // each KiB takes a quarter of a GiB on an H100
 
     FRAME_ROUNDING = 256, // to which the driver may round a frame when it raises the limit
+    // The limits that we set have this remainder. Else two libraries would each take the other's
+    // for the user's, and raise it in turn.
+    OUR_REMAINDER = FRAME_ROUNDING - 16,
 };
 
 static bool needs_stack(const BroodGraphEntry *graph) {
@@ -35,11 +39,22 @@ static cudaError_t find_frame(const Context *context, uint32_t graph, size_t *fr
     return take_frame(context, graphs_of(manifest)[graph].worker, frame);
 }
 
-// The limit has moved if the user set it where we do not see, or the driver made room for a frame.
-static void note_users_stack(Context *context, size_t limit, size_t frame) {
+// The limit has moved if the user set it where we do not see, the driver made room for a frame, or
+// another image raised it.
+static cudaError_t find_users_stack(Context *context, size_t frame) {
+    size_t limit;
+    TRY(cudaDeviceGetLimit(&limit, cudaLimitStackSize));
     bool is_drivers_own = limit > context->stack_limit && limit <= frame + FRAME_ROUNDING;
-    if (!context->user_stack || (limit != context->stack_limit && !is_drivers_own))
-        context->user_stack = limit;
+    bool is_ours = limit % FRAME_ROUNDING == OUR_REMAINDER;
+    if (!context->user_stack || (limit != context->stack_limit && !is_drivers_own && !is_ours))
+        context->user_stack = is_ours ? (limit - OUR_REMAINDER) / RECONVERGING_FACTOR : limit;
+    context->stack_limit = limit;
+    return cudaSuccess;
+}
+
+static size_t grown_stack(const Context *context, size_t factor) {
+    size_t extra = context->user_stack * (factor - 1);
+    return context->user_stack + (extra < MOST_EXTRA_STACK ? extra : MOST_EXTRA_STACK);
 }
 
 // A thread's stack, from the bottom up.
@@ -49,26 +64,29 @@ typedef struct StackPlan {
     size_t calls;     // for those whose depth is unknown
 } StackPlan;
 
-static StackPlan plan_stack(const BroodGraphEntry *graph, size_t frame, size_t user) {
-    size_t extra = user * (STACK_FACTOR - 1);
-    if (extra > MOST_EXTRA_STACK) extra = MOST_EXTRA_STACK;
-    size_t recursion =
-        graph->traits & BROOD_RECURSES && user > NVIDIA_STACK_LIMIT ? user + extra : 0;
-    return (StackPlan){frame + (recursion ? BROOD_CALLEE_FRAMES : 0), recursion,
-                       graph->has_deep_calls ? user : 0};
+static StackPlan plan_stack(const Context *context, const BroodGraphEntry *graph, size_t frame) {
+    size_t calls = grown_stack(context, context->manifest->has_recursion ? RECONVERGING_FACTOR : 1);
+    StackPlan plan = {frame, 0, graph->has_deep_calls ? calls : 0};
+    if (graph->traits & BROOD_RECURSES && context->user_stack > NVIDIA_STACK_LIMIT) {
+        plan.frame += BROOD_CALLEE_FRAMES;
+        plan.recursion = grown_stack(context, FLATTENED_FACTOR);
+    }
+    return plan;
 }
 
 static size_t total_of(StackPlan plan) { return plan.frame + plan.recursion + plan.calls; }
 
 // That waits for the device, so a small shortfall is let be. Where there is no memory for a higher
 // limit, the code makes do with the user's.
-static cudaError_t raise_stack_limit(Context *context, StackPlan plan, size_t *limit) {
-    size_t wanted = total_of(plan), tolerated = *limit + (plan.recursion ? 0 : *limit / 8);
-    if (wanted <= tolerated || !(plan.recursion + plan.calls) || wanted == context->refused_stack)
-        return cudaSuccess;
-    if (cudaDeviceSetLimit(cudaLimitStackSize, wanted) != cudaSuccess)
+static cudaError_t raise_stack_limit(Context *context, StackPlan plan) {
+    size_t wanted = total_of(plan), limit = context->stack_limit;
+    size_t tolerated = limit + (plan.recursion ? 0 : limit / 8);
+    bool was_refused = context->refused_stack && wanted >= context->refused_stack;
+    if (wanted <= tolerated || !(plan.recursion + plan.calls) || was_refused) return cudaSuccess;
+    size_t marked = wanted + (OUR_REMAINDER - wanted) % FRAME_ROUNDING;
+    if (cudaDeviceSetLimit(cudaLimitStackSize, marked) != cudaSuccess)
         context->refused_stack = wanted;
-    return cudaDeviceGetLimit(limit, cudaLimitStackSize);
+    return cudaDeviceGetLimit(&context->stack_limit, cudaLimitStackSize);
 }
 
 static uint32_t stack_for_recursion(StackPlan plan, size_t limit) {
@@ -78,32 +96,38 @@ static uint32_t stack_for_recursion(StackPlan plan, size_t limit) {
     return bytes > BROOD_STATIC_STACK ? bytes : BROOD_STATIC_STACK;
 }
 
+cudaError_t fit_plain_stack(Context *context) {
+    if (!has_recursion(context->image)) return cudaSuccess;
+    TRY(find_users_stack(context, 0));
+    StackPlan plan = {.calls = grown_stack(context, RECONVERGING_FACTOR)};
+    return raise_stack_limit(context, plan);
+}
+
 cudaError_t fit_stack(Context *context, uint32_t index, uint32_t *stack_bytes) {
     const BroodGraphEntry *graph = &graphs_of(context->manifest)[index];
-    size_t *frame = &context->graphs[index].frame, limit;
-    if (!needs_stack(graph)) return cudaSuccess;
+    size_t *frame = &context->graphs[index].frame;
+    if (!needs_stack(graph)) return fit_plain_stack(context);
     if (!*frame) TRY(find_frame(context, index, frame));
-    TRY(cudaDeviceGetLimit(&limit, cudaLimitStackSize));
-    note_users_stack(context, limit, *frame);
-    StackPlan plan = plan_stack(graph, *frame, context->user_stack);
-    TRY(raise_stack_limit(context, plan, &limit));
-    context->stack_limit = limit;
-    *stack_bytes = stack_for_recursion(plan, limit);
-    return cudaSuccess;
+    TRY(find_users_stack(context, *frame));
+    StackPlan plan = plan_stack(context, graph, *frame);
+    TRY(raise_stack_limit(context, plan));
+    *stack_bytes = stack_for_recursion(plan, context->stack_limit);
+    return fit_plain_stack(context); // for its root and its real grids
 }
 
 // The user's own call has just waited for the device, so raising the limit now holds nothing up and
 // ends no capture.
 static void note_stack_limit(Context *context) {
-    context->user_stack = 0;
+    context->user_stack = context->refused_stack = 0;
     bool is_needed = false;
     for (const BroodManifest *manifest = context->image->manifests; manifest->size;
          manifest = next_manifest(manifest))
         for (uint32_t i = 0; i < manifest->graph_count; i++)
             is_needed |= needs_stack(&graphs_of(manifest)[i]);
-    if (!is_needed || open_context(context) != cudaSuccess) return;
-    for (uint32_t i = 0; i < context->manifest->graph_count; i++)
-        fit_stack(context, i, &(uint32_t){0});
+    if (is_needed && open_context(context) == cudaSuccess)
+        for (uint32_t i = 0; i < context->manifest->graph_count; i++)
+            fit_stack(context, i, &(uint32_t){0});
+    fit_plain_stack(context);
 }
 
 void note_limit(Context *context, enum cudaLimit limit, size_t value) {

@@ -44,9 +44,10 @@ void note_kernel(const Image *image, const void *stub, const char *name);
 // From now on `handle` names the same kernel as `stub`, which need not be one that is known.
 void note_handle(const void *handle, const void *stub);
 void forget_kernels(const Image *image);
-// NULL for a kernel that neither the scheduler nor a trace has to know of.
+// NULL for a kernel whose launches need no scheduler, trace or larger stack.
 const Known *find_known(const void *key);
 const void *find_stub(const Image *image, const char *name);
+bool has_recursion(const Image *image);
 // That of the code which the current context has.
 const BroodManifest *loaded_manifest(const Image *image);
 
@@ -114,7 +115,7 @@ typedef struct Context {
     int device;
     size_t pending_limit, sync_depth; // as the user set them; 0 until then
     size_t user_stack, stack_limit;   // the user's own limit, and the driver's as we left it
-    size_t refused_stack;             // a limit that there was no memory for
+    size_t refused_stack;             // the lowest limit that there was no memory for
 
     // These come with its first launch tree.
     const BroodManifest *manifest;
@@ -189,6 +190,8 @@ cudaError_t shape_dispatched_workers(Context *context, uint32_t index);
 
 // Raises the stack limit where the graph's code needs more than the user's own would.
 cudaError_t fit_stack(Context *context, uint32_t index, uint32_t *stack_bytes);
+// The same for a kernel that is launched as it is.
+cudaError_t fit_plain_stack(Context *context);
 // Call once CUDA has been told.
 void note_limit(Context *context, enum cudaLimit limit, size_t value);
 cudaError_t read_limit(const Context *context, enum cudaLimit limit, size_t *value);
