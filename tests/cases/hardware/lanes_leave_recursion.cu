@@ -34,11 +34,10 @@ __global__ void child(unsigned *count, unsigned depth) {
     count[1] = descend(depth, 0, [&] { leaf<<<1, 1>>>(count); });
 }
 
-__global__ void parent(unsigned *words, unsigned *count) {
-    __shared__ unsigned stirred[THREADS];
-    unsigned h = stirred[threadIdx.x] = stir(threadIdx.x);
-    __syncthreads();
-    words[threadIdx.x] = h ^ stirred[threadIdx.x ^ 31];
+// The salt goes to the uniform registers in which descend() keeps its memory descriptor.
+__global__ void parent(unsigned *words, unsigned *count, unsigned long long salt) {
+    unsigned h = stir(threadIdx.x), salted = (salt + h) >> 32;
+    words[threadIdx.x] = h ^ __shfl_xor_sync(~0u, salted, 31);
     if (h % 4 == 0) child<<<1, 1>>>(count, 2);
 }
 
@@ -46,11 +45,15 @@ int main() {
     unsigned *words, seen[THREADS + 2], wrong = 0, launches = 0;
     cudaMalloc(&words, sizeof seen);
     cudaMemset(words, 0, sizeof seen);
-    parent<<<1, THREADS>>>(words, words + THREADS);
-    cudaError_t error = cudaMemcpy(seen, words, sizeof seen, cudaMemcpyDeviceToHost);
-    for (unsigned t = 0; t < THREADS; t++) {
-        wrong += seen[t] != (stir(t) ^ stir(t ^ 31));
-        launches += stir(t) % 4 == 0;
+    cudaError_t error = cudaSuccess;
+    for (unsigned round = 0; round < 32 && !error; round++) {
+        unsigned long long salt = (1ull << round) * 0x100000001 | (round % 2 ? 0x7f0000000000 : 0);
+        parent<<<1, THREADS>>>(words, words + THREADS, salt);
+        error = cudaMemcpy(seen, words, sizeof seen, cudaMemcpyDeviceToHost);
+        for (unsigned t = 0; t < THREADS; t++) {
+            wrong += seen[t] != (stir(t) ^ (salt + stir(t ^ 31)) >> 32);
+            launches += stir(t) % 4 == 0;
+        }
     }
     printf("%s, %u wrong, %u launches missing\n", cudaGetErrorName(error), wrong,
            launches - seen[THREADS]);
