@@ -215,6 +215,7 @@ INLINE bool supervise(Supervisor *self) {
         if (may_be_over) has_ended = end_or_start_tails();
         else if (clears_gpu && have_workers_left()) return false;
         else size_workers(self, look, clears_gpu);
+        if (has_ended && !look.live) return true;
     }
 }
 
