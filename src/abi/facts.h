@@ -109,6 +109,7 @@ typedef enum BroodFact {
     BROOD_OWN_BLOCK,       // packed, if every launch has the same; else 0
     BROOD_OWN_FRAME_WORDS, // of local memory that a suspended thread keeps
     BROOD_OWN_HANDS_OVER,  // another kernel may take over its record
+    BROOD_OWN_IS_PACED,    // its blocks are slow enough to be claimed one by one; see persistent.c
     BROOD_OWN_HELD_OFFSET, // of the arguments of a launch that a root's thread holds, in its locals
     BROOD_GRAPH_TRAITS,    // of any kernel in the graph
     BROOD_GRAPH_ARGUMENT_BYTES,

@@ -1,7 +1,48 @@
 // Finds the graphs in which wide grids may come one after another, with little beside them; see
 // runtime/device/opt/persistent.cuh. In any other, that code would only take registers from the
-// rest of the scheduler. Needs the executors, and changes no code.
+// rest of the scheduler. It also finds how members are to share each kernel's blocks. Needs the
+// executors, and changes no code.
 #include "lower/opt/opt.h"
+
+// Warps that stride through a grid on their own drift apart, and their neighbours' data has left
+// the cache when they need it. A claim for each block keeps them in step, and costs one more trip to
+// memory, which a block with this many of its own can bear.
+enum { PACED_TRIPS = 3 };
+
+typedef struct Trips {
+    uint32_t *of_register; // that it takes to know the value
+    uint32_t current;      // the same for the instruction at hand
+} Trips;
+
+static void await_source(PtxOperand *leaf, unsigned access, void *context) {
+    Trips *trips = context;
+    if (leaf->kind == PTX_REGISTER && access & PTX_READ)
+        trips->current = larger(trips->current, trips->of_register[leaf->reg->index]);
+}
+
+static void note_result(PtxOperand *leaf, unsigned access, void *context) {
+    Trips *trips = context;
+    if (leaf->kind == PTX_REGISTER && access & PTX_WRITTEN)
+        trips->of_register[leaf->reg->index] = trips->current;
+}
+
+// The most loads of a function without loops that each wait for the one before: for their address,
+// or behind a store that may alias them.
+static uint32_t memory_trips(Program *program, PtxFunction *function) {
+    Trips trips = {ARENA_ARRAY(program->arena, uint32_t, function->registers.count + 1), 0};
+    uint32_t most = 0, before_store = 0;
+    PTX_EACH (inst, function) {
+        uint32_t effects = inst->space <= PTX_GLOBAL ? ptx_effects(inst) : 0;
+        bool loads = effects & PTX_READS_MEMORY;
+        trips.current = loads && !ptx_has_modifier(inst, "nc") ? before_store : 0;
+        ptx_visit_operands(inst, await_source, &trips);
+        if (effects & PTX_WRITES_MEMORY) before_store = larger(before_store, trips.current);
+        most = larger(most, trips.current);
+        trips.current += loads;
+        ptx_visit_operands(inst, note_result, &trips);
+    }
+    return most;
+}
 
 // A recursion that forks has many chains side by side.
 static bool forks(const Kernel *kernel) {
@@ -19,6 +60,10 @@ static bool launches_wide_leaf(const Kernel *kernel) {
 }
 
 void find_drivers(Program *program) {
-    VEC_EACH (kernel, &program->lowered)
-        (*kernel)->graph->has_driver |= launches_wide_leaf(*kernel) && !forks(*kernel);
+    VEC_EACH (member, &program->lowered) {
+        Kernel *kernel = *member;
+        kernel->graph->has_driver |= launches_wide_leaf(kernel) && !forks(kernel);
+        kernel->is_paced = kernel->traits & BROOD_BRIEF &&
+                           memory_trips(program, kernel->flat.function) >= PACED_TRIPS;
+    }
 }

@@ -145,6 +145,19 @@ template <int Blocks> __global__ void launch_growing_grids() {
     launch_other<1><<<1, 1>>>();
 }
 
+__device__ unsigned hops[4] = {1, 2, 3, 0};
+
+template <int Loads> __global__ void count_after_loads() {
+    unsigned at = blockIdx.x % 4;
+    for (int i = 0; i < Loads; i++) at = hops[at];
+    atomicAdd(&total, at + 4 * (blockIdx.x + 5 * blockIdx.y + 50 * blockIdx.z));
+}
+
+template <int Loads> __global__ void launch_loading_grids() {
+    for (int i = 0; i < 3; i++) count_after_loads<Loads><<<i ? dim3(5, 3, 2) : dim3(9), 64>>>();
+    launch_other<1><<<1, 1>>>();
+}
+
 template <int Launches> __global__ void launch_in_order() {
 #pragma unroll 1
     for (int i = 0; i < Launches; i++) count<1700><<<1, 1>>>();
@@ -244,6 +257,8 @@ int main() {
     run("root a block shorter", launch_after_loop, 63, 256);
     run("long grid after a short one", launch_growing_grids<40>);
     run("like grid after a short one", launch_growing_grids<30>);
+    run("three loads in a row", launch_loading_grids<3>);
+    run("two loads in a row", launch_loading_grids<2>);
     run("eight in order", launch_in_order<8>);
     run("seven in order", launch_in_order<7>);
     run("three light grids first", launch_light_then_real<3>);

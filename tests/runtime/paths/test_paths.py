@@ -52,6 +52,7 @@ PAIRS = (
     ("overlap", "wide root", "root a block shorter"),
     ("outgrown", "long grid after a short one", "like grid after a short one"),
     ("stride", "like grid after a short one", "one wide grid"),
+    ("paced", "three loads in a row", "two loads in a row"),
     ("piece", "eight in order", "seven in order"),
     ("real_chain", "three light grids first", "four light grids first"),
     ("left_to_workers", "four light grids first", "three light grids first"),

@@ -43,7 +43,28 @@ EXPORT uint32_t brood_block_begin(void) {
     return site;
 }
 
+// Every thread of the team calls. A member that strides has no other use for `block`.
+INLINE bool claim_on(void) {
+    Team *team = own_team();
+    uint32_t claimed = team_thread() == 0 ? atomicAdd(&record_at(team->grid)->next_chunk, 1) : 0;
+    team_sync();
+    if (team_thread() == 0) {
+        NOTE_PATH(paced);
+        uint32_t block = team->member_count + claimed, grid_x = team->record.grid_x;
+        uint32_t row = block / grid_x, grid_y = team->record.grid_yz % 0x10000;
+        uint32_t z = row < grid_y ? 0 : row / grid_y, yz = row - z * grid_y | z << 16;
+        VOLATILE(uint64_t, team->block) = (uint64_t)yz << 32 | block - row * grid_x;
+    }
+    team_sync();
+    uint64_t at = VOLATILE(uint64_t, team->block);
+    SET(CTAID_X, (uint32_t)at);
+    SET(CTAID_YZ, at >> 32);
+    return at >> 48 < VOLATILE(uint32_t, team->record.grid_yz) >> 16;
+}
+
 INLINE bool stride_on(void) {
+    // The padding of a last warp does not come here.
+    if (FACT(BROOD_OWN_IS_PACED) && block_threads(own_block()) % 32 == 0) return claim_on();
     const Team *team = own_team();
     uint32_t grid_x = VOLATILE(uint32_t, team->record.grid_x),
              grid_yz = VOLATILE(uint32_t, team->record.grid_yz);
