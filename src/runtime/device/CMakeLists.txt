@@ -1,5 +1,5 @@
 # Built for the oldest architecture, so that it links with PTX for any.
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.cuh *.h)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.cuh *.h ${PROJECT_SOURCE_DIR}/src/abi/*.h)
 set(ptx ${CMAKE_CURRENT_BINARY_DIR}/scheduler.ptx)
 add_custom_command(
   OUTPUT ${ptx}
