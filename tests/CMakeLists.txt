@@ -1,7 +1,8 @@
 # broodcc_NAME has NAME.cu as its scheduler, since its own object wins over the library's.
 # Further arguments are options for compiling it.
 function(add_broodcc_variant name)
-  file(GLOB_RECURSE scheduler CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/runtime/device/*)
+  file(GLOB_RECURSE scheduler CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/runtime/device/*
+       ${PROJECT_SOURCE_DIR}/src/abi/*.h)
   set(ptx ${CMAKE_CURRENT_BINARY_DIR}/${name}.ptx)
   add_custom_command(
     OUTPUT ${ptx}
