@@ -5,9 +5,9 @@ add_library(brood_lower STATIC
   analysis/evaluate.c analysis/executors.c analysis/facts.c analysis/graphs.c analysis/loops.c
   analysis/one_block.c analysis/polls.c analysis/reach.c analysis/tasks.c analysis/values.c
   opt/barriers.c opt/independence.c opt/overlap.c opt/persistent.c opt/relaunch.c opt/streams.c
-  passes/aliases.c passes/context.c passes/defer.c passes/dump.c passes/emulate.c passes/entry.c
-  passes/flatten.c passes/fold.c passes/held.c passes/manifest.c passes/mirror.c
-  passes/originals.c passes/parameters.c passes/questions.c passes/real.c passes/roots.c
-  passes/runtime.c passes/suspend.c passes/task.c passes/tidy.c passes/twin.c
+  passes/addresses.c passes/aliases.c passes/context.c passes/defer.c passes/dump.c
+  passes/emulate.c passes/entry.c passes/flatten.c passes/fold.c passes/held.c passes/manifest.c
+  passes/mirror.c passes/originals.c passes/parameters.c passes/questions.c passes/real.c
+  passes/roots.c passes/runtime.c passes/suspend.c passes/task.c passes/tidy.c passes/twin.c
   passes/workers.c)
 target_link_libraries(brood_lower PUBLIC brood_ptx brood_sched)

@@ -35,6 +35,7 @@ static const struct {
     {"fold", fold_constants},
     {"tidy", remove_scheduler},
     {"mirror", mirror_recursion},
+    {"addresses", bound_address_takers},
 };
 
 bool lower_is_needed(const PtxModule *module) {

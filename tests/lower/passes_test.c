@@ -173,6 +173,17 @@ static void test_mirror(void) {
     EXPECT(!strstr(dump, "plain$mirror"));
 }
 
+static void test_addresses(void) {
+    const char *dump =
+        after("addresses",
+              FUNCTION("method", "") ".global .u64 table[1] = {method};" KERNEL(
+                  "names", "mov.u64 %d0, table;") KERNEL("other", STORE("7"))
+                  KERNEL("calls", "ld.global.u64 %d0, [table];"
+                                  "form: .callprototype _ (); call %d0, (), form;") FAMILY(""));
+    EXPECT(entry_has(dump, "names", ".maxnreg 64"));
+    EXPECT(!entry_has(dump, "other", ".maxnreg") && !entry_has(dump, "calls", ".maxnreg"));
+}
+
 int main(void) {
     arena = arena_create();
     test_flatten();
@@ -191,5 +202,6 @@ int main(void) {
     test_fold();
     test_tidy();
     test_mirror();
+    test_addresses();
     arena_destroy(arena);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lower/analysis/allowed.h"
+#include "ptx/analysis/flow.h"
 
 static const RuntimeRow ROWS[] = {
 #define RUNTIME_CALL(id, name, handling, stream) [CALL_##id] = {name, HANDLING_##handling, stream},
@@ -130,6 +131,10 @@ static void summarise_callee(Program *program, Summary *summary, PtxFunction *ca
     summary->starts_graph |= summary->needs_brood || call == CALL_OPEN || call == CALL_BUFFER;
 }
 
+uint32_t peak_pressure(Program *program, PtxFunction *function) {
+    return ptx_peak_pressure(ptx_liveness(ptx_flow(program->arena, function)));
+}
+
 static void summarise_body(Walk *walk, Summary *summary, PtxFunction *function) {
     const uint32_t binding = PTX_BLOCK_BARRIER | PTX_WARP_MASKED | PTX_FENCE;
     walk->summary = summary;
@@ -146,6 +151,8 @@ static void summarise_body(Walk *walk, Summary *summary, PtxFunction *function) 
         else callees = possible_callees(walk->program, inst), summary->is_deep = true;
         VEC_EACH (callee, &callees) summarise_callee(walk->program, summary, *callee);
     }
+    if (!function->is_kernel && !summary->is_bound)
+        summary->pressure = peak_pressure(walk->program, function);
 }
 
 static void absorb(Summary *summary, const Summary *other) {
@@ -154,6 +161,7 @@ static void absorb(Summary *summary, const Summary *other) {
     summary->starts_graph |= other->starts_graph;
     summary->needs_brood |= other->needs_brood;
     summary->is_deep |= other->is_deep;
+    summary->pressure = larger(summary->pressure, other->pressure);
 }
 
 // Tarjan's algorithm. The first function of a cycle has absorbed all the others when it is left.

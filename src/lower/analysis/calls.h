@@ -12,6 +12,7 @@ typedef struct Summary {
     bool starts_graph;  // it launches, waits or names a kernel
     bool needs_brood;   // it waits or passes arrays
     bool is_deep;       // its stack has no known bound
+    uint32_t pressure;  // the most registers that are live in any that stays a call
     uint32_t cycle;     // shared by functions that may call each other; 0 without recursion
     Functions callees;
     uint32_t order, lowest; // for finding the cycles
@@ -21,6 +22,8 @@ typedef struct Summary {
 // Fills program->addressed.
 void find_addressed_functions(Program *program);
 const Summary *summary_of(Program *program, PtxFunction *function);
+// The most registers that are live in the function itself.
+uint32_t peak_pressure(Program *program, PtxFunction *function);
 // The functions that an indirect call may reach.
 Functions possible_callees(Program *program, const PtxInst *call);
 

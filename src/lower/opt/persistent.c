@@ -5,8 +5,8 @@
 #include "lower/opt/opt.h"
 
 // Warps that stride through a grid on their own drift apart, and their neighbours' data has left
-// the cache when they need it. A claim for each block keeps them in step, and costs one more trip to
-// memory, which a block with this many of its own can bear.
+// the cache when they need it. A claim for each block keeps them in step, and costs one more trip
+// to memory, which a block with this many of its own can bear.
 enum { PACED_TRIPS = 3 };
 
 typedef struct Trips {

@@ -6,21 +6,22 @@
 
 // ---- Those in pipeline.c, in its order ----
 
-void flatten_kernels(Program *program);  // flatten.c
-void emulate_hardware(Program *program); // emulate.c
-void fence_aliases(Program *program);    // aliases.c
-void find_deferrals(Program *program);   // defer.c
-void build_tasks(Program *program);      // task.c
-void start_twins(Program *program);      // twin.c
-void add_suspensions(Program *program);  // twin.c
-void virtualise_twins(Program *program); // context.c
-void build_workers(Program *program);    // workers.c
-void build_roots(Program *program);      // roots.c
-void build_real_grids(Program *program); // real.c
-void settle_originals(Program *program); // originals.c
-void fold_constants(Program *program);   // fold.c
-void remove_scheduler(Program *program); // tidy.c
-void mirror_recursion(Program *program); // mirror.c
+void flatten_kernels(Program *program);      // flatten.c
+void emulate_hardware(Program *program);     // emulate.c
+void fence_aliases(Program *program);        // aliases.c
+void find_deferrals(Program *program);       // defer.c
+void build_tasks(Program *program);          // task.c
+void start_twins(Program *program);          // twin.c
+void add_suspensions(Program *program);      // twin.c
+void virtualise_twins(Program *program);     // context.c
+void build_workers(Program *program);        // workers.c
+void build_roots(Program *program);          // roots.c
+void build_real_grids(Program *program);     // real.c
+void settle_originals(Program *program);     // originals.c
+void fold_constants(Program *program);       // fold.c
+void remove_scheduler(Program *program);     // tidy.c
+void mirror_recursion(Program *program);     // mirror.c
+void bound_address_takers(Program *program); // addresses.c
 
 Text write_manifest(const Program *program);
 void dump_program(Program *program, Text *out);

@@ -4,7 +4,7 @@
 enum {
     // How much larger than nvcc's the frames of recursive functions may be.
     FLATTENED_FACTOR = 3,
-    RECONVERGING_FACTOR = 2, // they keep the state of their divergent branches; see mirror.c
+    RECONVERGING_FACTOR = 2,     // they keep the state of their divergent branches; see mirror.c
     MOST_EXTRA_STACK = 32 << 10, // each KiB takes a quarter of a GiB on an H100
 
     FRAME_ROUNDING = 256, // to which the driver may round a frame when it raises the limit
