@@ -70,19 +70,32 @@ static void test_executors(void) {
     EXPECT(is_noted(dump, "child", "twin"));
 }
 
-static const char *child_holding(int registers) {
+static const char *holding(int registers) {
     Text body = {.arena = arena};
     text_format(&body, ".reg .b32 %%held<%d>;", registers);
     for (int i = 0; i < registers; i++)
         text_format(&body, "ld.global.u32 %%held%d, [word+%d];", i, 4 * i);
     for (int i = 0; i < registers; i++) text_format(&body, "st.global.u32 [word], %%held%d;", i);
-    return arena_format(arena, ".visible .entry child() { %s ret; } %s", text_string(&body),
-                        KERNEL("parent", LAUNCH("child")));
+    return text_string(&body);
+}
+
+static bool is_real_child(const char *functions, const char *body) {
+    const char *program = arena_format(arena, "%s .visible .entry child() { %s ret; } %s",
+                                       functions, body, KERNEL("parent", LAUNCH("child")));
+    const char *dump = after("executors", program);
+    EXPECT(is_noted(dump, "child", "real") != is_noted(dump, "child", "twin"));
+    return is_noted(dump, "child", "real");
 }
 
 static void test_heavy_leaves_are_real(void) {
-    EXPECT(is_noted(after("executors", child_holding(20)), "child", "twin"));
-    EXPECT(is_noted(after("executors", child_holding(100)), "child", "real"));
+    for (int registers = 20; registers <= 100; registers += 80) {
+        const char *callee = arena_format(arena, ".func callee() { %s ret; }", holding(registers));
+        bool is_heavy = registers > 64;
+        EXPECT(is_real_child("", holding(registers)) == is_heavy);
+        EXPECT(is_real_child(callee, "call callee;") == is_heavy);
+        EXPECT(is_real_child(callee, ".reg .b64 %to; mov.u64 %to, callee;"
+                                     "form: .callprototype _ (); call %to, (), form;") == is_heavy);
+    }
 }
 
 #define FROM_BLOCK_0                                                                               \

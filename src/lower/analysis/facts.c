@@ -297,7 +297,8 @@ static void study_kernel(Program *program, Kernel *kernel) {
     if (kernel->sites.count && retries_launches(program, &kernel->flat))
         kernel->traits |= BROOD_POLLS;
 
-    kernel->pressure = ptx_peak_pressure(ptx_liveness(flow));
+    kernel->pressure = larger(ptx_peak_pressure(ptx_liveness(flow)),
+                              summary_of(program, kernel->function)->pressure);
     study_loops(program, kernel, flow);
     if (!has_loops(flow) && !kernel->has_calls && study.instructions < BRIEF_INSTRUCTIONS)
         kernel->traits |= BROOD_BRIEF;
