@@ -30,6 +30,7 @@ OTHER_APPLICATIONS = (
     "frames",
     "collide",
     "sprites",
+    "nbody",
 )
 IRREGULAR = ("queens", "quadrature", "triangles", "phases", "sssp")
 THRESHOLDS = (32, 64, 128, 256, 512, 1024, 2048, 4096)

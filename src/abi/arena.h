@@ -8,6 +8,7 @@
 
 enum {
     BROOD_ARENA_ALIGNMENT = 256,
+    BROOD_VOTES_OFFSET = BROOD_ARENA_ALIGNMENT,
     BROOD_DEFAULT_RECORDS = 1 << 20,
     BROOD_ARENA_FRAME_UNITS = (64 << 20) / BROOD_FRAME_UNIT,
     BROOD_RING_MARGIN = 1 << 17,
@@ -15,7 +16,7 @@ enum {
     BROOD_CURSOR_SPREAD = 8,    // trees start at this many places in the pool
 };
 
-// Offsets in the arena. It starts with a BroodCommon.
+// Offsets in the arena. It starts with a BroodCommon, and then BroodVotes for each kernel.
 typedef struct BroodArenaPlan {
     uint64_t device, records, slot;
     // Only if some kernel starts its tree by itself, with no help from the host.
@@ -66,7 +67,7 @@ BROOD_SHARED_CODE uint64_t brood_device_bytes(uint32_t kernels) {
 
 BROOD_SHARED_CODE BroodArenaPlan brood_plan_arena(uint32_t kernels, int starts_by_itself) {
     BroodArenaPlan plan;
-    plan.device = brood_aligned(sizeof(BroodCommon));
+    plan.device = brood_aligned(BROOD_VOTES_OFFSET + kernels * sizeof(BroodVotes));
     plan.records = plan.device + brood_aligned(brood_device_bytes(kernels));
     plan.slot = plan.records + brood_pool_bytes(BROOD_DEFAULT_RECORDS, BROOD_RECORD_UNIT);
     plan.own_device = plan.slot + brood_slot_bytes(BROOD_DEFAULT_RECORDS);

@@ -31,16 +31,17 @@ typedef enum BroodTrait {
     BROOD_OBSERVES = 1 << 22,   // may learn that another grid has written, as from a flag
     BROOD_LAUNCHES = 1 << 23,   // makes records or handles, or waits
     BROOD_LAUNCHES_IN_LOOP = 1 << 24,
-    BROOD_ALWAYS_REAL = 1 << 25,   // it has no twin, so each of its grids is a real one
-    BROOD_REAL_IF_WIDE = 1 << 26,  // a worker holds fewer of its blocks than the hardware would
-    BROOD_REAL_IF_LARGE = 1 << 27, // a launch may ask for more shared memory than a worker has
-    BROOD_BATCHES = 1 << 28,       // many of its grids can be one real grid
-    BROOD_CRAMPED = 1 << 29,       // it has no registers to keep its context in from block to block
+    BROOD_ALWAYS_REAL = 1 << 25,     // it has no twin, so each of its grids is a real one
+    BROOD_REAL_IF_WIDE = 1 << 26,    // a worker holds fewer of its blocks than the hardware would
+    BROOD_REAL_IF_LARGE = 1 << 27,   // a launch may ask for more shared memory than a worker has
+    BROOD_BATCHES = 1 << 28,         // many of its grids can be one real grid
+    BROOD_REAL_IF_SLOW = 1 << 29,    // its twin may be slower than itself; see timing.cuh
     BROOD_MEASURES_SHARED = 1 << 30, // it could tell if it got more shared memory than it was given
 } BroodTrait;
 
 enum {
-    BROOD_MAY_BE_REAL = BROOD_ALWAYS_REAL | BROOD_REAL_IF_WIDE | BROOD_REAL_IF_LARGE,
+    BROOD_MAY_BE_REAL =
+        BROOD_ALWAYS_REAL | BROOD_REAL_IF_WIDE | BROOD_REAL_IF_LARGE | BROOD_REAL_IF_SLOW,
     // A tree with a child of this kind cannot do with workers that the host starts.
     BROOD_NEEDS_DISPATCHER = BROOD_POLLS | BROOD_ALWAYS_REAL | BROOD_REAL_IF_WIDE,
 };
@@ -54,6 +55,7 @@ enum {
     OPTIMISATION(INLINING, "inlining")                                                             \
     OPTIMISATION(TASKS, "tasks")                                                                   \
     OPTIMISATION(OVERLAP, "overlap")                                                               \
+    OPTIMISATION(TIMING, "timing")                                                                 \
     OPTIMISATION(SPECIALISATION, "specialisation")
 
 typedef enum BroodOptimisation {
@@ -110,13 +112,15 @@ typedef enum BroodFact {
     BROOD_OWN_FRAME_WORDS, // of local memory that a suspended thread keeps
     BROOD_OWN_HANDS_OVER,  // another kernel may take over its record
     BROOD_OWN_IS_PACED,    // its blocks are slow enough to be claimed one by one; see persistent.c
+    BROOD_OWN_IS_CRAMPED,
     BROOD_OWN_HELD_OFFSET, // of the arguments of a launch that a root's thread holds, in its locals
     BROOD_GRAPH_TRAITS,    // of any kernel in the graph
     BROOD_GRAPH_ARGUMENT_BYTES,
     BROOD_GRAPH_BLOCK_WARPS, // of the largest block that a worker runs
     BROOD_GRAPH_SLICE_ALIGNMENT,
     BROOD_TWINS_LAUNCH,
-    BROOD_HAS_PIECES, // a root may hand its implicit stream over in pieces
+    BROOD_IS_ONE_CHAIN, // under a root of one block, no two of its grids run side by side
+    BROOD_HAS_PIECES,   // a root may hand its implicit stream over in pieces
     BROOD_HAS_INDEPENDENT_GRIDS,
     BROOD_TASK_UNITS,   // of each task's record; 0 in a graph without tasks
     BROOD_TASKS_PAUSE,  // some could launch more than BROOD_TASK_LAUNCHES, so all ask first

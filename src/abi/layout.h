@@ -28,6 +28,8 @@ enum {
     BROOD_TASK_LAUNCHES = 4,        // that a task may make in one round without asking
     BROOD_MAX_THREADS = 1024,
     BROOD_DISPATCHER_THREADS = 256,
+    BROOD_VOTE_SIZES = 32,
+    BROOD_MOST_VOTES = 16, // of one grid; more than this make its size real
     BROOD_ATTRIBUTES = 256,
     BROOD_LIMITS = 8,
 };
@@ -98,6 +100,11 @@ typedef struct BroodCommon {
     uint32_t has_given_up;
     int32_t real_launches; // pending in NVIDIA's runtime
 } BroodCommon;
+
+// For each power of two of a kernel's blocks, a signed count of how slow its grids were in workers.
+typedef struct BroodVotes {
+    uint64_t by_size[BROOD_VOTE_SIZES];
+} BroodVotes;
 
 // What a marker does: one of these, or it records an event of that BroodEventKind.
 enum { BROOD_MARK_LOCK = 0x100, BROOD_MARK_UNLOCK };

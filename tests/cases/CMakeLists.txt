@@ -35,7 +35,8 @@ foreach(case launch/device_copy_and_fill launch/launch_device_calls wait/each_th
 endforeach()
 
 # The scheduler is correct with any of its optimisations off.
-foreach(name continuation batch persistent coarsening inlining tasks overlap specialisation all)
+foreach(name continuation batch persistent coarsening inlining tasks overlap timing specialisation
+             all)
   add_program_test(cases.without.${name} "^launch/fast_paths$" "^wait/uneven_waits$" --seeds 1
                    --devices cpu-lowered "--flags=--brood-cpu --brood-disable=${name}")
 endforeach()

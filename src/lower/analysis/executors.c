@@ -76,6 +76,8 @@ static void note_launch(Graph *graph, Kernel *kernel, const LaunchSite *site) {
     kernel->block = !kernel->most_threads || kernel->block == site->block ? site->block : 0;
     kernel->most_threads = larger(kernel->most_threads, threads);
     kernel->shared_varies |= is_unknown && site->targets.count;
+    graph->has_wide_parent |=
+        site->targets.count && !site->has_one_block && has(kernel, BROOD_LAUNCHES);
     if (!kernel->has_twin) return;
     if (!site->has_one_block) kernel->traits |= BROOD_WIDE;
     uint32_t warps = (threads + 31) / 32;
@@ -121,11 +123,23 @@ static uint32_t real_traits(const Graph *graph, const Kernel *kernel) {
     return (if_wide ? BROOD_REAL_IF_WIDE : 0) | (if_large ? BROOD_REAL_IF_LARGE : 0);
 }
 
+// By NVIDIA's runtime; see job.cuh.
+static bool is_misaligned(const Kernel *kernel) { return kernel->argument_alignment >= 32; }
+
+// A twin keeps up with its kernel if that is a plain one, with all its occupancy and registers to
+// spare. Coarsening makes up for much else.
+static bool is_worth_timing(const Program *program, const Kernel *kernel) {
+    bool keeps_up = !kernel->has_calls && kernel->graph->registers == FULL_OCCUPANCY_REGISTERS &&
+                    kernel->pressure + CONTEXT_REGISTERS <= FULL_OCCUPANCY_REGISTERS;
+    return is_enabled(program, BROOD_OPT_TIMING) && has(kernel, BROOD_WIDE_LEAF) &&
+           !is_misaligned(kernel) &&
+           !(has(kernel, BROOD_LOOSE) && (keeps_up || has(kernel, BROOD_BRIEF)));
+}
+
 // Flattened recursion would need a larger stack than the user's own kernel.
 static bool may_batch(const Program *program, const Kernel *kernel) {
-    bool is_misaligned = kernel->argument_alignment >= 32; // by NVIDIA's runtime; see job.cuh
     if (kernel->needs_own_grid || has(kernel, BROOD_RECURSES) || !kernel->is_child) return false;
-    if (is_misaligned) return kernel->traits & BROOD_MAY_BE_REAL;
+    if (is_misaligned(kernel)) return kernel->traits & BROOD_MAY_BE_REAL;
     return has(kernel, BROOD_ALWAYS_REAL) && is_enabled(program, BROOD_OPT_BATCH);
 }
 
@@ -163,14 +177,15 @@ static void choose_for_graph(const Program *program, Graph *graph) {
         if (may_be_seeded(kernel) && !has(kernel, BROOD_SUSPENDS))
             kernel->traits |= BROOD_REAL_IF_LARGE;
         // ptxas would hoist what coarsened blocks have in common, and then spill it.
-        if (has(kernel, BROOD_LOOSE | BROOD_BRIEF) && kernel->pressure * 2 > graph->registers)
-            kernel->traits |= BROOD_CRAMPED;
+        kernel->is_cramped =
+            has(kernel, BROOD_LOOSE | BROOD_BRIEF) && kernel->pressure * 2 > graph->registers;
         if (may_batch(program, kernel)) kernel->traits |= BROOD_BATCHES;
         // A real grid's implicit streams are named ones.
         if (kernel->traits & BROOD_MAY_BE_REAL && has(kernel, BROOD_IMPLICIT))
             graph->traits |= BROOD_STREAMS;
         if (kernel->has_twin && !(kernel->traits & (BROOD_CALLS_RUNTIME | BROOD_POLLS)))
             kernel->traits |= BROOD_LEAF | (has(kernel, BROOD_WIDE) ? BROOD_WIDE_LEAF : 0);
+        if (is_worth_timing(program, kernel)) kernel->traits |= BROOD_REAL_IF_SLOW;
         graph->traits |= kernel->traits;
         if (!kernel->has_twin) continue;
         graph->has_deep_calls |= kernel->has_deep_calls;

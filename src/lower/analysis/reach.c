@@ -259,14 +259,6 @@ static bool add_extent(Search *search, Extent extent) {
     return extent.offsets;
 }
 
-static uint32_t accessed_bytes(const PtxInst *inst) {
-    uint32_t count = ptx_has_modifier(inst, "v8")   ? 8
-                     : ptx_has_modifier(inst, "v4") ? 4
-                     : ptx_has_modifier(inst, "v2") ? 2
-                                                    : 1;
-    return count * ptx_type_size(inst->types[0]);
-}
-
 static bool add_access(Search *search, const PtxInst *inst) {
     bool is_load = inst->op == PTX_OP_LD || inst->op == PTX_OP_LDU;
     if (!is_load && inst->op != PTX_OP_ST && inst->op != PTX_OP_ATOM && inst->op != PTX_OP_RED)

@@ -40,6 +40,14 @@ PtxVariable *accessed_parameter(const PtxInst *inst) {
     return addressed_variable(&inst->operands[inst->op == PTX_OP_LD]);
 }
 
+uint32_t accessed_bytes(const PtxInst *inst) {
+    uint32_t count = ptx_has_modifier(inst, "v8")   ? 8
+                     : ptx_has_modifier(inst, "v4") ? 4
+                     : ptx_has_modifier(inst, "v2") ? 2
+                                                    : 1;
+    return count * ptx_type_size(inst->types[0]);
+}
+
 void emit_inst(Builder *builder, PtxInst *inst) {
     ptx_insert(builder->body->function, builder->before, inst);
 }

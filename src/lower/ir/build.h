@@ -39,6 +39,7 @@ PtxOperand temporary(Builder *builder, PtxType type);
 PtxType bits_type(uint32_t bytes);
 // The variable in an operand of the form [variable + offset], or NULL.
 PtxVariable *addressed_variable(const PtxOperand *operand);
+uint32_t accessed_bytes(const PtxInst *inst); // by one thread
 // The variable that ld.param or st.param names, or NULL.
 PtxVariable *accessed_parameter(const PtxInst *inst);
 

@@ -65,6 +65,7 @@ typedef struct Kernel {
     BroodOverlap overlap;
     bool takes_over, hands_over; // it can run in its parent's record, or another kernel in its own
     bool is_task;                // its grids of one thread run one to a lane
+    bool is_cramped;             // it has no registers to keep its context in from block to block
     bool is_paced;               // members of a persistent grid claim its blocks one by one
     bool shared_varies;          // some launch of it does not tell its shared memory
     uint32_t most_threads;       // in a block of any launch on the device
@@ -84,6 +85,7 @@ typedef struct Graph {
     bool needs_brood; // it waits or passes arrays, so NVIDIA's runtime cannot run it
     uint32_t traits, argument_bytes;
     uint32_t block_warps, block_shared, warp_shared, slice_alignment, registers;
+    bool has_wide_parent; // a child that launches from several blocks
     bool has_unknown_shared, has_deep_calls, twins_launch, has_dispatcher;
     bool tasks_pause, may_overlap, has_pieces;
     bool has_driver; // a kernel that may queue wide grids with little beside them

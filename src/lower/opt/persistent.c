@@ -6,8 +6,8 @@
 
 // Warps that stride through a grid on their own drift apart, and their neighbours' data has left
 // the cache when they need it. A claim for each block keeps them in step, and costs one more trip
-// to memory, which a block with this many of its own can bear.
-enum { PACED_TRIPS = 3 };
+// to memory. A block can bear that if it has this many of its own, or its threads store this much.
+enum { PACED_TRIPS = 3, PACED_BYTES = 16 };
 
 typedef struct Trips {
     uint32_t *of_register; // that it takes to know the value
@@ -44,6 +44,19 @@ static uint32_t memory_trips(Program *program, PtxFunction *function) {
     return most;
 }
 
+static uint32_t stored_bytes(const PtxFunction *function) {
+    uint32_t bytes = 0;
+    PTX_EACH (inst, function)
+        if (inst->op == PTX_OP_ST && inst->space <= PTX_GLOBAL) bytes += accessed_bytes(inst);
+    return bytes;
+}
+
+static bool is_paced(Program *program, const Kernel *kernel) {
+    PtxFunction *flat = kernel->flat.function;
+    return kernel->traits & BROOD_BRIEF &&
+           (memory_trips(program, flat) >= PACED_TRIPS || stored_bytes(flat) >= PACED_BYTES);
+}
+
 // A recursion that forks has many chains side by side.
 static bool forks(const Kernel *kernel) {
     VEC_EACH (site, &kernel->sites)
@@ -63,7 +76,6 @@ void find_drivers(Program *program) {
     VEC_EACH (member, &program->lowered) {
         Kernel *kernel = *member;
         kernel->graph->has_driver |= launches_wide_leaf(kernel) && !forks(kernel);
-        kernel->is_paced = kernel->traits & BROOD_BRIEF &&
-                           memory_trips(program, kernel->flat.function) >= PACED_TRIPS;
+        kernel->is_paced = is_paced(program, kernel);
     }
 }

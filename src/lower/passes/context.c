@@ -108,7 +108,7 @@ static void replace_parameter(Context *context, PtxInst *inst, Virtual form) {
                                                           : "brood_batch_arguments"),
                         offset);
         change_space(builder->program, inst,
-                     is_copied ? (kernel->traits & BROOD_CRAMPED ? "volatile.shared" : "shared")
+                     is_copied ? (kernel->is_cramped ? "volatile.shared" : "shared")
                      : form == AS_BATCH && inst->op == PTX_OP_LD ? "global.nc"
                                                                  : "global");
     }

@@ -20,12 +20,12 @@ static const struct {
     {BROOD_PINNED, "pinned"},
     {BROOD_RECURSES, "recurses"},
     {BROOD_WIDE, "wide"},
-    {BROOD_CRAMPED, "cramped"},
     {BROOD_UNANIMOUS, "plain-barriers"},
     {BROOD_RELAUNCHES, "relaunches"},
     {BROOD_ALWAYS_REAL, "real"},
     {BROOD_REAL_IF_WIDE, "real-if-wide"},
     {BROOD_REAL_IF_LARGE, "real-if-large"},
+    {BROOD_REAL_IF_SLOW, "real-if-slow"},
     {BROOD_BATCHES, "batches"},
 };
 
@@ -33,6 +33,7 @@ static void describe_kernel(const Kernel *kernel, Text *out) {
     text_format(out, "// %s: pressure %u", kernel->function->name, kernel->pressure);
     if (kernel->graph && kernel->graph->is_lowered)
         text_format(out, ", graph of %s", kernel->graph->kernels.items[0]->function->name);
+    if (kernel->is_cramped) text_append(out, ", cramped");
     if (kernel->graph && kernel->graph->has_driver) text_append(out, ", driven");
     for (size_t i = 0; i < COUNT_OF(TRAITS); i++)
         if (kernel->traits & TRAITS[i].trait) text_format(out, ", %s", TRAITS[i].name);

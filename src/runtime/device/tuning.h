@@ -74,7 +74,10 @@ enum {
     CROWDED_QUEUE = 96, // fewer go side by side, with their successors (segsort)
     SMALLEST_REAL_BATCH = 8,
     FIRST_REAL_ROUND = 3, // grids of a chain; finding more would hold up the first
-    REAL_LOOKAHEAD = 3,   // light grids that join a real chain; each costs 3 us, a return 16
+    LIGHT_HEAD = 3,       // light grids that may lead a real chain
+    LIGHT_RUN = 24,       // and follow a real grid in it; each costs 3 us, and a return up to 80
     LONGEST_REAL_CHAIN = 256,
-    CROWDED_WAVES = 4, // past this, one more wave costs less than clearing the GPU
+    SLOW_GRID_CYCLES = 40000, // past this, a twin may lose more than a real grid's start takes
+    SLOW_RETURNING_CYCLES = 240000, // the same, if a worker may have to run between two of them
+    CROWDED_WAVES = 4,              // past this, one more wave costs less than clearing the GPU
 };

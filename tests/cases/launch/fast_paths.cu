@@ -173,6 +173,16 @@ template <int Lights> __global__ void launch_light_then_real() {
     count_as_real_grid<<<1, 32>>>();
 }
 
+template <int Cycles> __global__ void count_after_cycles() {
+    for (long long start = clock64(); Cycles && clock64() - start < Cycles;) __nanosleep(100000);
+    __syncthreads();
+    atomicAdd(&total, 1);
+}
+
+template <int Cycles> __global__ void launch_timed_grids() {
+    for (int i = 0; i < 2; i++) count_after_cycles<Cycles><<<2, 32>>>();
+}
+
 __global__ void launch_real_grids() { count_as_real_grid<<<1, 32, UNORDERED>>>(); }
 
 // The host's grid is not run by a team, so these scenarios start one level down.
@@ -263,6 +273,10 @@ int main() {
     run("seven in order", launch_in_order<7>);
     run("three light grids first", launch_light_then_real<3>);
     run("four light grids first", launch_light_then_real<4>);
+    run("slow grids once", launch_timed_grids<1000000>);
+    run("slow grids again", launch_timed_grids<1000000>);
+    run("quick grids once", launch_timed_grids<0>);
+    run("quick grids again", launch_timed_grids<0>);
     run("crowd of real grids", launch_real_grids, 1, 96);
     run("one real grid fewer", launch_real_grids, 1, 95);
 }

@@ -56,6 +56,8 @@ PAIRS = (
     ("piece", "eight in order", "seven in order"),
     ("real_chain", "three light grids first", "four light grids first"),
     ("left_to_workers", "four light grids first", "three light grids first"),
+    ("known_slow", "slow grids again", "slow grids once"),
+    ("known_slow", "slow grids again", "quick grids again"),
     ("real_batch", "crowd of real grids", "one real grid fewer"),
     *(("independent", f"{kind} apart", f"{kind} meet") for kind in SLICES),
     ("no_barrier", "guarded grids apart", "guarded grids meet"),

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/device/api/handles.cuh"
+#include "runtime/device/team/timing.cuh"
 
 INLINE bool fills_clusters(uint32_t kernel, dim3 grid) {
     uint32_t cluster = KERNEL_FACT(kernel, BROOD_KERNEL_CLUSTER);
@@ -47,6 +48,10 @@ INLINE uint32_t launch_footprint(uint32_t kernel, dim3 grid, dim3 block, uint32_
         (traits & BROOD_REAL_IF_WIDE && is_wide(grid, width)))
         return threads > (uint32_t)kernel_info(kernel)->max_threads ? REFUSED
                                                                     : make_footprint(1, 1) | REAL;
+    if (traits & BROOD_REAL_IF_SLOW &&
+        is_known_slow(kernel, count_blocks(grid.x, grid.y | grid.z << 16)) &&
+        threads <= (uint32_t)kernel_info(kernel)->max_threads)
+        return NOTE_PATH(known_slow), make_footprint(1, 1) | REAL;
     if (KERNEL_FACT(kernel, BROOD_KERNEL_TASK_BYTES) && (threads | grid.x | grid.y | grid.z) == 1)
         return task_footprint() | TASK;
     // Any other block fits a worker or may be real.

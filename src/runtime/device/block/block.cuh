@@ -6,6 +6,7 @@
 
 #include "runtime/device/block/frames.cuh"
 #include "runtime/device/team/inbox.cuh"
+#include "runtime/device/team/timing.cuh"
 
 #define MEETING_ENDS 0xfffffffeu
 
@@ -14,7 +15,8 @@
 // All the team's threads call, when they come from the worker's loop.
 EXPORT void brood_twin_begin(void) {
     uint32_t slice = __cvta_generic_to_shared(brood_slices) + GET(TEAM) * SETTING(slice_bytes);
-    SET(SLICE, SELF_HAS(BROOD_BRIEF | BROOD_LOOSE) ? slice : pinned(slice));
+    // ptxas joins neighbouring loads only where it can see that the slice is aligned.
+    SET(SLICE, (SELF_HAS(BROOD_BRIEF | BROOD_LOOSE) ? slice : pinned(slice)) & ~15u);
     bool runs_on = is_coarse(FACT(BROOD_OWN_TRAITS)) && SELF_HAS(BROOD_WIDE);
     SET(THREAD, runs_on ? pinned(team_thread()) + lane_index() : team_thread());
     SET(GENERATION, 0);
@@ -33,6 +35,7 @@ EXPORT uint32_t brood_block_begin(void) {
     SET(CTAID_END, own_team()->block_end_x);
     if (may_stride()) SET(CTAID_YZ, own_team()->block_y | own_team()->block_z << 16);
     if (SELF_HAS(BROOD_YIELDS)) own_team()->turn_start = nanoseconds();
+    start_timing();
     uint32_t site = thread < threads || threads % 32 == 0 ? BROOD_SITE_START : BROOD_SITE_END;
     if (SELF_HAS(BROOD_SUSPENDS) && own_team()->record.frame) site = resume(thread, threads);
     if (SELF_HAS(BROOD_COLLECTIVES)) {
@@ -81,7 +84,8 @@ INLINE bool stride_on(void) {
 
 // A thread of a loose kernel calls when it returns. True if it has another block to run.
 EXPORT uint32_t brood_next_block(void) {
-    uint32_t end = SELF_HAS(BROOD_CRAMPED) ? team_word(&own_team()->block_end_x) : GET(CTAID_END);
+    uint32_t end =
+        FACT(BROOD_OWN_IS_CRAMPED) ? team_word(&own_team()->block_end_x) : GET(CTAID_END);
     if (may_stride() && !end) return stride_on();
     SET(CTAID_X, GET(CTAID_X) + 1);
     if (GET(CTAID_X) >= end) return false;
@@ -137,6 +141,7 @@ INLINE bool await_block_mates(void) {
 EXPORT uint32_t brood_block_end(void) {
     bool suspends = may_end_apart() && await_block_mates();
     if (!may_end_apart()) team_sync();
+    end_timing();
     acquire_for_followers();
     return suspends;
 }

@@ -8,7 +8,7 @@ INLINE char *own_slice(void) { return (char *)__cvta_shared_to_generic(GET(SLICE
 
 // A word of the team's, which a cramped twin reads anew for each block.
 INLINE uint32_t team_word(const uint32_t *word) {
-    return SELF_HAS(BROOD_CRAMPED) ? *(const volatile uint32_t *)word : *word;
+    return FACT(BROOD_OWN_IS_CRAMPED) ? *(const volatile uint32_t *)word : *word;
 }
 
 INLINE uint32_t own_shared_bytes(void) {

@@ -138,7 +138,8 @@ INLINE uint32_t find_grids(const Job *job, Part *parts, uint32_t most) {
     Ref last = job->last, next = last ? read_link(last).next : job->head;
     uint32_t found = 0, worth = 0;
 #pragma unroll 1
-    while (next && next < NEXT_DONE && worth <= most && found - worth <= REAL_LOOKAHEAD) {
+    while (next && next < NEXT_DONE && worth <= most &&
+           found - worth <= (worth | job->last ? LIGHT_RUN : LIGHT_HEAD)) {
         Link link = read_link(next);
         if (!link.can_follow && (last || !link.is_real)) break;
         if (found < most) parts[found] = Part{next, last, 0, job->stream};

@@ -68,7 +68,7 @@ typedef struct __align__(16) Team {
     uint32_t idle_members;        // see count_idle_members()
     uint32_t unanswered;          // a coordinator's invitations, as entries of the ring
     uint32_t stride_x, stride_yz; // from each block of a member's run to the next, if its end is 0
-    uint32_t turn_start;          // when a block that yields got the team, in nanoseconds
+    uint32_t turn_start;          // of a block that yields, in nanoseconds, or is timed, in cycles
     uint32_t claimed;             // the last generation that has tried to relaunch, plus one
     Offspring offspring[2];
 }

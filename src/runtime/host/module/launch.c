@@ -98,10 +98,10 @@ static cudaError_t choose_first_grid(Tree *tree) {
 static bool needs_dispatcher(const Tree *tree) {
     const BroodManifest *manifest = tree->context->manifest;
     const BroodKernelEntry *own = tree->kernel;
+    const GraphState *state = &tree->context->graphs[own->graph];
     if (!tree->graph->dispatcher) return false;
-    if ((tree->first == own->seed && !(own->traits & BROOD_SUSPENDS)) ||
-        tree->context->graphs[own->graph].lacks_shared ||
-        (tree->booking.is_contended && tree->graph->twins_launch))
+    if ((tree->first == own->seed && !(own->traits & BROOD_SUSPENDS)) || state->lacks_shared ||
+        state->has_slow_grids || (tree->booking.is_contended && tree->graph->twins_launch))
         return true;
     for (const BroodKernelEntry *kernel = kernels_of(manifest);
          kernel < kernels_of(manifest) + manifest->kernel_count; kernel++)
@@ -183,6 +183,7 @@ static cudaError_t prepare(Tree *tree) {
     if (needs_own_kernel(tree)) return cudaErrorNotSupported;
     TRY(size_pools(context, tree->graph));
     TRY(shape_hosted_workers(context, kernel->graph));
+    TRY(count_votes(context, kernel->graph));
     TRY(book_slot(context, config->stream, &tree->booking));
 
     BroodSettings *settings = &tree->settings;

@@ -93,6 +93,8 @@ typedef struct WorkerShape {
 typedef struct GraphState {
     WorkerShape hosted, dispatched; // by who starts them; no workers until they are planned
     bool lacks_shared;              // some block that may be launched does not fit the first kind
+    uint64_t trees;                 // that the host has launched
+    bool has_slow_grids;            // which are to be real ones
     size_t frame;                   // the largest of its entries, if it needs a stack
 } GraphState;
 
@@ -185,6 +187,11 @@ cudaError_t describe_graph(Context *context, uint32_t graph, bool has_dispatcher
 // Each loads its kernel, which takes a first tree 150 us.
 cudaError_t shape_hosted_workers(Context *context, uint32_t index);
 cudaError_t shape_dispatched_workers(Context *context, uint32_t index);
+
+// ---- votes.c ----
+
+// Call for each tree.
+cudaError_t count_votes(Context *context, uint32_t graph);
 
 // ---- limits.c ----
 
