@@ -119,8 +119,7 @@ typedef enum BroodFact {
     BROOD_GRAPH_BLOCK_WARPS, // of the largest block that a worker runs
     BROOD_GRAPH_SLICE_ALIGNMENT,
     BROOD_TWINS_LAUNCH,
-    BROOD_IS_ONE_CHAIN, // under a root of one block, no two of its grids run side by side
-    BROOD_HAS_PIECES,   // a root may hand its implicit stream over in pieces
+    BROOD_HAS_PIECES, // a root may hand its implicit stream over in pieces
     BROOD_HAS_INDEPENDENT_GRIDS,
     BROOD_TASK_UNITS,   // of each task's record; 0 in a graph without tasks
     BROOD_TASKS_PAUSE,  // some could launch more than BROOD_TASK_LAUNCHES, so all ask first

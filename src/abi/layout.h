@@ -104,6 +104,7 @@ typedef struct BroodCommon {
 // For each power of two of a kernel's blocks, a signed count of how slow its grids were in workers.
 typedef struct BroodVotes {
     uint64_t by_size[BROOD_VOTE_SIZES];
+    uint64_t last_long_block; // when it ended, in nanoseconds
 } BroodVotes;
 
 // What a marker does: one of these, or it records an event of that BroodEventKind.

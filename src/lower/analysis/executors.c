@@ -76,8 +76,6 @@ static void note_launch(Graph *graph, Kernel *kernel, const LaunchSite *site) {
     kernel->block = !kernel->most_threads || kernel->block == site->block ? site->block : 0;
     kernel->most_threads = larger(kernel->most_threads, threads);
     kernel->shared_varies |= is_unknown && site->targets.count;
-    graph->has_wide_parent |=
-        site->targets.count && !site->has_one_block && has(kernel, BROOD_LAUNCHES);
     if (!kernel->has_twin) return;
     if (!site->has_one_block) kernel->traits |= BROOD_WIDE;
     uint32_t warps = (threads + 31) / 32;
@@ -126,13 +124,23 @@ static uint32_t real_traits(const Graph *graph, const Kernel *kernel) {
 // By NVIDIA's runtime; see job.cuh.
 static bool is_misaligned(const Kernel *kernel) { return kernel->argument_alignment >= 32; }
 
+// Its grids of one block are then too many for any to hold the tree up.
+static bool has_forking_child(const Graph *graph) {
+    VEC_EACH (kernel, &graph->kernels)
+        if ((*kernel)->is_child && (*kernel)->traits & (BROOD_STREAMS | BROOD_UNORDERED))
+            return true;
+    return false;
+}
+
 // A twin keeps up with its kernel if that is a plain one, with all its occupancy and registers to
 // spare. Coarsening makes up for much else.
 static bool is_worth_timing(const Program *program, const Kernel *kernel) {
     bool keeps_up = !kernel->has_calls && kernel->graph->registers == FULL_OCCUPANCY_REGISTERS &&
                     kernel->pressure + CONTEXT_REGISTERS <= FULL_OCCUPANCY_REGISTERS;
-    return is_enabled(program, BROOD_OPT_TIMING) && has(kernel, BROOD_WIDE_LEAF) &&
-           !is_misaligned(kernel) &&
+    bool may_be_long =
+        has(kernel, BROOD_WIDE) || !(has(kernel, BROOD_BRIEF) || has_forking_child(kernel->graph));
+    return is_enabled(program, BROOD_OPT_TIMING) && has(kernel, BROOD_LEAF) && may_be_long &&
+           !kernel->is_task && !is_misaligned(kernel) &&
            !(has(kernel, BROOD_LOOSE) && (keeps_up || has(kernel, BROOD_BRIEF)));
 }
 

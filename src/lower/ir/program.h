@@ -85,7 +85,6 @@ typedef struct Graph {
     bool needs_brood; // it waits or passes arrays, so NVIDIA's runtime cannot run it
     uint32_t traits, argument_bytes;
     uint32_t block_warps, block_shared, warp_shared, slice_alignment, registers;
-    bool has_wide_parent; // a child that launches from several blocks
     bool has_unknown_shared, has_deep_calls, twins_launch, has_dispatcher;
     bool tasks_pause, may_overlap, has_pieces;
     bool has_driver; // a kernel that may queue wide grids with little beside them

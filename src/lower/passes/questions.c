@@ -51,8 +51,6 @@ static uint32_t fact(const Program *program, const Graph *graph, const Kernel *k
     case BROOD_OWN_IS_PACED: return kernel && kernel->is_paced;
     case BROOD_OWN_IS_CRAMPED: return kernel && kernel->is_cramped;
     case BROOD_OWN_HELD_OFFSET: return kernel ? kernel->held_offset : 0;
-    case BROOD_IS_ONE_CHAIN:
-        return !graph->has_wide_parent && !(graph->traits & (BROOD_STREAMS | BROOD_UNORDERED));
     case BROOD_GRAPH_TRAITS: return graph->traits;
     case BROOD_GRAPH_ARGUMENT_BYTES: return graph->argument_bytes;
     case BROOD_GRAPH_BLOCK_WARPS: return graph->block_warps;

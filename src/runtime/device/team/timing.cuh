@@ -6,9 +6,12 @@
 #include "abi/arena.h"
 #include "runtime/device/team/team.cuh"
 
+INLINE BroodVotes *votes_of(uint32_t kernel) {
+    return (BroodVotes *)((char *)POINTER(BroodCommon, common) + BROOD_VOTES_OFFSET) + kernel;
+}
+
 INLINE uint64_t *votes_for(uint32_t kernel, uint64_t blocks) {
-    BroodVotes *votes = (BroodVotes *)((char *)POINTER(BroodCommon, common) + BROOD_VOTES_OFFSET);
-    return &votes[kernel].by_size[31 - __clz((uint32_t)min(blocks, (uint64_t)UINT32_MAX))];
+    return &votes_of(kernel)->by_size[31 - __clz((uint32_t)min(blocks, (uint64_t)UINT32_MAX))];
 }
 
 INLINE bool is_known_slow(uint32_t kernel, uint64_t blocks) {
@@ -21,22 +24,30 @@ INLINE void start_timing(void) {
     if (SELF_HAS(BROOD_REAL_IF_SLOW) && GET(THREAD) == 0) own_team()->turn_start = clock();
 }
 
-// A grid costs the tree its share of the GPU, and the whole of its time if nothing runs beside it.
+// Since the last call for this kernel, at about two to a nanosecond.
+INLINE float cycles_since_long_block(void) {
+    uint64_t now = nanoseconds();
+    return 2.0f *
+           (int64_t)(now - exchange_wide(&votes_of(FACT(BROOD_OWN_INDEX))->last_long_block, now));
+}
+
+// A grid costs the tree its share of the GPU, or as much of a block's time as no like grid shared.
 INLINE void end_timing(void) {
     const Team *team = own_team();
     // A batch's first grid speaks for it, since a vote would make each a tenth longer (lightfield).
     if (!SELF_HAS(BROOD_REAL_IF_SLOW) || team_thread() != 0 || team->state == TEAM_IN_BATCH) return;
+    bool returns = FACT(BROOD_TWINS_LAUNCH) && GRAPH_HAS(BROOD_TAILS | BROOD_SUSPENDS);
+    uint32_t slow = returns ? SLOW_RETURNING_CYCLES : SLOW_GRID_CYCLES;
+    uint32_t cycles = (uint32_t)clock() - team->turn_start;
+    if (!SELF_HAS(BROOD_WIDE) && cycles < slow) return;
     uint32_t grid_x = team->record.grid_x, grid_yz = team->record.grid_yz;
     if ((team->block_x != grid_x / 2) | (team->block_y != grid_yz % 0x10000 / 2) |
         (team->block_z != grid_yz >> 17))
         return;
     uint64_t blocks = count_blocks(grid_x, grid_yz);
-    float waves = __fdividef((float)blocks * footprint_width(team->record.size),
-                             SETTING(workers) * SETTING(worker_warps));
-    bool is_alone =
-        FACT(BROOD_IS_ONE_CHAIN) && SETTING(grid[0]) * SETTING(grid[1]) * SETTING(grid[2]) == 1;
-    bool returns = FACT(BROOD_TWINS_LAUNCH) && GRAPH_HAS(BROOD_TAILS | BROOD_SUSPENDS);
-    float cycles = ((uint32_t)clock() - team->turn_start) * (is_alone ? max(waves, 1.0f) : waves);
-    int32_t vote = cycles * (1.0f / (returns ? SLOW_RETURNING_CYCLES : SLOW_GRID_CYCLES));
+    float cost = __fdividef((float)cycles * blocks * footprint_width(team->record.size),
+                            SETTING(workers) * SETTING(worker_warps));
+    if (cycles >= slow) cost = max(cost, min((float)cycles, cycles_since_long_block()));
+    int32_t vote = __fdividef(cost, slow);
     add_wide(votes_for(FACT(BROOD_OWN_INDEX), blocks), vote ? min(vote, BROOD_MOST_VOTES) : -1ll);
 }
