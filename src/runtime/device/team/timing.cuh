@@ -34,12 +34,12 @@ INLINE float cycles_since_long_block(void) {
 // A grid costs the tree its share of the GPU, or as much of a block's time as no like grid shared.
 INLINE void end_timing(void) {
     const Team *team = own_team();
-    // A batch's first grid speaks for it, since a vote would make each a tenth longer (lightfield).
-    if (!SELF_HAS(BROOD_REAL_IF_SLOW) || team_thread() != 0 || team->state == TEAM_IN_BATCH) return;
+    if (!SELF_HAS(BROOD_REAL_IF_SLOW) || team_thread() != 0) return;
     bool returns = FACT(BROOD_TWINS_LAUNCH) && GRAPH_HAS(BROOD_TAILS | BROOD_SUSPENDS);
     uint32_t slow = returns ? SLOW_RETURNING_CYCLES : SLOW_GRID_CYCLES;
     uint32_t cycles = (uint32_t)clock() - team->turn_start;
-    if (!SELF_HAS(BROOD_WIDE) && cycles < slow) return;
+    // A vote would make a short grid of these kinds a tenth longer (lightfield).
+    if (cycles < slow && (!SELF_HAS(BROOD_WIDE) || team->state == TEAM_IN_BATCH)) return;
     uint32_t grid_x = team->record.grid_x, grid_yz = team->record.grid_yz;
     if ((team->block_x != grid_x / 2) | (team->block_y != grid_yz % 0x10000 / 2) |
         (team->block_z != grid_yz >> 17))
