@@ -158,7 +158,7 @@ def main():
     add("cases", nargs="*", metavar="REGEX", help="cases whose FOLDER/NAME holds one")
     add("--trees", type=int, default=0, metavar="N", help="generated trees, with and without waits")
     add("--only", default="", metavar="REGEX", help="places whose file, function or line holds it")
-    add("--seeds", type=int, default=4, metavar="N", help="schedules of each case (4)")
+    add("--seeds", type=int, default=8, metavar="N", help="schedules of each case (8)")
     add("--arch", default="sm_90", help="to build for (sm_90)")
     add("--multiprocessors", type=int, default=6, metavar="N", help="of the CPU device (6)")
     add("--timeout", type=float, default=240, metavar="S", help="for a run with nothing removed")

@@ -111,6 +111,9 @@ FORWARD(cudaDeviceSetLimit, (enum cudaLimit limit, size_t value),
 
 FORWARD(cudaMalloc, (void **memory, size_t size), cuMemAlloc_v2, (CUdeviceptr *)memory, size)
 FORWARD(cudaFree, (void *memory), cuMemFree_v2, (CUdeviceptr)memory)
+FORWARD(cudaHostRegister, (void *memory, size_t size, unsigned flags),
+        cuMemHostRegister_v2, memory, size, flags)
+FORWARD(cudaHostUnregister, (void *memory), cuMemHostUnregister, memory)
 FORWARD(cudaMemGetInfo, (size_t *available, size_t *total), cuMemGetInfo_v2, available, total)
 FORWARD(cudaMemsetAsync, (void *memory, int value, size_t size, cudaStream_t stream),
         cuMemsetD8Async, (CUdeviceptr)memory, (unsigned char)value, size, stream)

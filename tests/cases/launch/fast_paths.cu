@@ -2,6 +2,7 @@
 // tests/runtime/paths checks which were taken. Templates give each scenario a launch graph of its
 // own.
 #include <cstdio>
+#include <initializer_list>
 
 #define UNORDERED 0, cudaStreamFireAndForget
 
@@ -273,10 +274,10 @@ int main() {
     run("seven in order", launch_in_order<7>);
     run("three light grids first", launch_light_then_real<3>);
     run("four light grids first", launch_light_then_real<4>);
-    run("slow grids once", launch_timed_grids<1000000>);
-    run("slow grids again", launch_timed_grids<1000000>);
-    run("quick grids once", launch_timed_grids<0>);
-    run("quick grids again", launch_timed_grids<0>);
+    for (auto name : {"slow grids once", "slow grids twice", "slow grids again"})
+        run(name, launch_timed_grids<1000000>);
+    for (auto name : {"quick grids once", "quick grids twice", "quick grids again"})
+        run(name, launch_timed_grids<0>);
     run("crowd of real grids", launch_real_grids, 1, 96);
     run("one real grid fewer", launch_real_grids, 1, 95);
 }

@@ -165,6 +165,7 @@ static void forget_context(Context *context) {
 void close_context(Context *context) {
     if (context->arena) explain_refusals(context);
     forget_slots(context);
+    forget_votes(context);
     forget_context(context);
 }
 
@@ -179,6 +180,7 @@ void close_image(const Image *image) {
         if (context->arena) explain_refusals(context);
         if (context->setup_stream) cudaStreamDestroy(context->setup_stream);
         forget_slots(context);
+        forget_votes(context);
         end_visit(&visit);
     }
     pthread_mutex_lock(&lock);

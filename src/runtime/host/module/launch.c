@@ -183,7 +183,7 @@ static cudaError_t prepare(Tree *tree) {
     if (needs_own_kernel(tree)) return cudaErrorNotSupported;
     TRY(size_pools(context, tree->graph));
     TRY(shape_hosted_workers(context, kernel->graph));
-    TRY(count_votes(context, kernel->graph));
+    count_votes(context, kernel->graph);
     TRY(book_slot(context, config->stream, &tree->booking));
 
     BroodSettings *settings = &tree->settings;

@@ -130,6 +130,8 @@ typedef struct Context {
     BroodSettings settings; // those that all trees share
     size_t sized_for;       // the pending limit that the records were counted for
     cudaStream_t setup_stream;
+    cudaStream_t votes_stream;
+    BroodVotes *votes; // a late copy of the device's
     Allocation *allocations;
     Slots for_streams, for_captures;
     bool has_used_arena_slot;
@@ -191,7 +193,8 @@ cudaError_t shape_dispatched_workers(Context *context, uint32_t index);
 // ---- votes.c ----
 
 // Call for each tree.
-cudaError_t count_votes(Context *context, uint32_t graph);
+void count_votes(Context *context, uint32_t graph);
+void forget_votes(Context *context);
 
 // ---- limits.c ----
 

@@ -1,45 +1,65 @@
 // Finds whether a graph's trees have spent so long in slow twins that real grids would make up for
 // a dispatcher. The votes are those of the scheduler's timing.cuh.
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/host/module/runtime.h"
 
 enum {
     VOTES_FOR_A_TREE = 12,  // about 270 us; a dispatcher and its first launch take 70
-    LONGEST_INTERVAL = 256, // of trees between two counts, each of which takes the host 10 us
+    LONGEST_INTERVAL = 256, // of trees between two copies
+    PAGE_BYTES = 1 << 16,   // on any host; the program may pin the pages around ours
 };
 
 static bool is_due(uint64_t trees) {
-    return trees == 1 || trees == 4 || trees == 16 || trees == 64 ||
-           (trees && trees % LONGEST_INTERVAL == 0);
+    return trees == 1 || trees == 4 || trees == 16 || trees == 64 || trees % LONGEST_INTERVAL == 0;
 }
 
-static uint64_t slow_votes(const BroodManifest *manifest, uint32_t graph, const BroodVotes *votes) {
+// Nobody waits for the copy. It may be behind one of the user's, whose kernel waits for this tree.
+static cudaError_t fetch_votes(Context *context) {
+    size_t bytes = context->manifest->kernel_count * sizeof(BroodVotes);
+    if (!context->votes_stream)
+        TRY(cudaStreamCreateWithFlags(&context->votes_stream, cudaStreamNonBlocking));
+    if (!context->votes) {
+        size_t size = (bytes / PAGE_BYTES + 1) * PAGE_BYTES;
+        BroodVotes *votes = aligned_alloc(PAGE_BYTES, size);
+        if (!votes) abort();
+        cudaError_t status = cudaHostRegister(memset(votes, 0, bytes), bytes, 0);
+        if (status != cudaSuccess) return free(votes), status;
+        context->votes = votes;
+    }
+    return cudaMemcpyAsync(context->votes, context->arena + BROOD_VOTES_OFFSET, bytes,
+                           cudaMemcpyDeviceToHost, context->votes_stream);
+}
+
+static uint64_t slow_votes(const Context *context, uint32_t graph) {
     uint64_t sum = 0;
-    for (uint32_t i = 0; i < manifest->kernel_count; i++)
-        for (uint32_t size = 0; size < BROOD_VOTE_SIZES; size++)
-            if (kernels_of(manifest)[i].graph == graph &&
-                (int64_t)votes[i].by_size[size] > BROOD_MOST_VOTES)
-                sum += votes[i].by_size[size];
+    for (uint32_t i = 0; context->votes && i < context->manifest->kernel_count; i++) {
+        const BroodKernelEntry *kernel = &kernels_of(context->manifest)[i];
+        if (kernel->graph != graph || !(kernel->traits & BROOD_REAL_IF_SLOW)) continue;
+        for (uint32_t size = 0; size < BROOD_VOTE_SIZES; size++) {
+            int64_t votes = (int64_t)context->votes[i].by_size[size];
+            if (votes > BROOD_MOST_VOTES) sum += votes;
+        }
+    }
     return sum;
 }
 
-cudaError_t count_votes(Context *context, uint32_t graph) {
-    const BroodManifest *manifest = context->manifest;
+void count_votes(Context *context, uint32_t graph) {
     GraphState *state = &context->graphs[graph];
+    uint32_t traits = graphs_of(context->manifest)[graph].traits;
     uint64_t trees = state->trees++;
-    if (!(graphs_of(manifest)[graph].traits & BROOD_REAL_IF_SLOW) || state->has_slow_grids ||
-        !is_due(trees))
-        return cudaSuccess;
-    cudaStream_t stream;
-    TRY(find_setup_stream(context, &stream));
-    BroodVotes *votes = calloc(manifest->kernel_count, sizeof *votes);
-    if (!votes) abort();
-    cudaError_t status =
-        cudaMemcpyAsync(votes, context->arena + BROOD_VOTES_OFFSET,
-                        manifest->kernel_count * sizeof *votes, cudaMemcpyDeviceToHost, stream);
-    if (status == cudaSuccess) status = cudaStreamSynchronize(stream);
-    state->has_slow_grids = slow_votes(manifest, graph, votes) >= VOTES_FOR_A_TREE * trees;
-    free(votes);
-    return status;
+    if (!(traits & BROOD_REAL_IF_SLOW) || traits & BROOD_NEEDS_DISPATCHER || !trees ||
+        state->has_slow_grids)
+        return;
+    // The copy is at best of the trees before the last.
+    state->has_slow_grids =
+        trees > 1 && slow_votes(context, graph) >= VOTES_FOR_A_TREE * (trees - 1);
+    if (is_due(trees)) fetch_votes(context); // without them the trees are only slower
+}
+
+void forget_votes(Context *context) {
+    if (context->votes) cudaHostUnregister(context->votes);
+    if (context->votes_stream) cudaStreamDestroy(context->votes_stream);
+    free(context->votes);
 }
