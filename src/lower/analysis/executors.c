@@ -195,8 +195,10 @@ static void choose_for_graph(const Program *program, Graph *graph) {
             kernel->traits |= BROOD_LEAF | (has(kernel, BROOD_WIDE) ? BROOD_WIDE_LEAF : 0);
         if (is_worth_timing(program, kernel)) kernel->traits |= BROOD_REAL_IF_SLOW;
         graph->traits |= kernel->traits;
+        // Other entries have no more on their stack than the user's own kernel.
+        if (kernel->has_twin || has(kernel, BROOD_RECURSES))
+            graph->has_deep_calls |= kernel->has_deep_calls;
         if (!kernel->has_twin) continue;
-        graph->has_deep_calls |= kernel->has_deep_calls;
         graph->twins_launch |= kernel->sites.count > 0;
         graph->argument_bytes = larger(graph->argument_bytes, kernel->argument_bytes);
         graph->slice_alignment = larger(graph->slice_alignment, kernel->shared_alignment);
