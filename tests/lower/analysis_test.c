@@ -98,6 +98,20 @@ static void test_heavy_leaves_are_real(void) {
     }
 }
 
+static bool is_timed(const char *program) {
+    return is_noted(after("executors", program), "child", "real-if-slow");
+}
+
+static void test_leaves_that_may_lag_are_timed(void) {
+    EXPECT(is_timed(FAMILY("bar.sync 0;")));
+    EXPECT(!is_timed(FAMILY(STORE("%ctaid.x"))));
+    EXPECT(!is_timed(KERNEL("leaf", "") FAMILY("bar.sync 0;" LAUNCH("leaf"))));
+    // NVIDIA's runtime would corrupt this argument.
+    EXPECT(!is_timed(
+        ".visible .entry child(.param .align 32 .b8 wide[32]) { bar.sync 0; ret; }" KERNEL(
+            "parent", LAUNCH_IN("child", "4", "64", "0"))));
+}
+
 #define FROM_BLOCK_0                                                                               \
     "mov.u32 %r0, %ctaid.x; setp.ne.u32 %p, %r0, 0; @%p bra past;" LAUNCH("leaf") "past:"
 
@@ -188,6 +202,7 @@ int main(void) {
     test_obstacles();
     test_executors();
     test_heavy_leaves_are_real();
+    test_leaves_that_may_lag_are_timed();
     test_defer();
     test_barriers();
     test_relaunch();

@@ -115,8 +115,7 @@ cudaError_t fit_stack(Context *context, uint32_t index, uint32_t *stack_bytes) {
     return fit_plain_stack(context); // for its root and its real grids
 }
 
-// The user's own call has just waited for the device, so raising the limit now holds nothing up and
-// ends no capture.
+// The user's own call has just waited for the device, so raising the limit now holds nothing up.
 static void note_stack_limit(Context *context) {
     context->user_stack = context->refused_stack = 0;
     bool is_needed = false;
