@@ -123,6 +123,7 @@ static bool run_passes(Link *link, const Target *target, PtxModule **program, Lo
                             .has_aliases = may_have_aliases(link),
                             .disabled = build->options.disabled,
                             .twins = link->twins,
+                            .register_limit = targets_register_limit(target),
                             .traces = build->options.traces,
                             .checks = build->options.checks};
     if (!options.obstacle &&

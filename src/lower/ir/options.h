@@ -20,8 +20,9 @@ typedef struct LowerOptions {
     Text *dump;
     const char *disabled; // names of optimisations, with commas between; may be NULL
     LowerTwins twins;
-    bool constant_textures; // no kernel writes what another of its launch tree reads as a texture
-    bool has_aliases;       // the program may map one allocation at two addresses
-    bool traces;            // the scheduler can record its launches: see abi/events.h
-    bool checks;            // the scheduler asserts its invariants
+    uint32_t register_limit; // of -maxrregcount, or 0
+    bool constant_textures;  // no kernel writes what another of its launch tree reads as a texture
+    bool has_aliases;        // the program may map one allocation at two addresses
+    bool traces;             // the scheduler can record its launches: see abi/events.h
+    bool checks;             // the scheduler asserts its invariants
 } LowerOptions;

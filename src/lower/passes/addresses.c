@@ -60,9 +60,9 @@ static void bound_kernel(Program *program, PtxFunction *kernel) {
     if (!follow_calls(&search, kernel) || !search.names_function) return;
     VEC_EACH (callee, &search.callees)
         if (peak_pressure(program, *callee) > LIGHT_CALLEE_PRESSURE) return;
-    uint32_t own = align_up(peak_pressure(program, kernel), 8);
-    if (own < MAX_REGISTERS)
-        add_attribute(program, kernel, "maxnreg", larger(own, REGISTERS_OF_ANY_BLOCK));
+    uint32_t bound = larger(align_up(peak_pressure(program, kernel), 8), REGISTERS_OF_ANY_BLOCK);
+    uint32_t limit = program->options->register_limit;
+    if (bound < (limit ? limit : MAX_REGISTERS)) add_attribute(program, kernel, "maxnreg", bound);
 }
 
 void bound_address_takers(Program *program) {

@@ -81,7 +81,8 @@ void build_real_grids(Program *program) {
         if (graph->has_dispatcher) {
             build_from_scheduler(program, graph, &graph->dispatcher, "dispatcher",
                                  "brood_dispatch");
-            add_attribute(program, graph->dispatcher, "maxntid", BROOD_DISPATCHER_THREADS);
+            if (!program->options->register_limit) // which a bound would override
+                add_attribute(program, graph->dispatcher, "maxntid", BROOD_DISPATCHER_THREADS);
         }
     }
 }
