@@ -36,6 +36,7 @@ static const struct {
     {"tidy", remove_scheduler},
     {"mirror", mirror_recursion},
     {"addresses", bound_address_takers},
+    {"registers", limit_registers},
 };
 
 bool lower_is_needed(const PtxModule *module) {

@@ -137,17 +137,6 @@ static bool run_passes(Link *link, const Target *target, PtxModule **program, Lo
     return true;
 }
 
-// An entry's own limit would override -maxrregcount, which is to hold for brood's entries too.
-static void limit_registers(PtxModule *program, const Map *own, uint32_t limit) {
-    VEC_EACH (function, &program->functions) {
-        if (!limit || map_get(own, (*function)->name)) continue;
-        VEC_EACH (attribute, &(*function)->attributes) {
-            if (strcmp(attribute->name, "maxnreg") == 0 && attribute->values[0] > limit)
-                attribute->values[0] = limit;
-        }
-    }
-}
-
 // Once any target is lowered, all need code that stands without the objects' own.
 static bool lower_target(Link *link, Target *target) {
     Arena *arena = link->build->arena;
@@ -159,13 +148,10 @@ static bool lower_target(Link *link, Target *target) {
     if (!program || link->build->options.device == DEVICE_CPU_ORIGINAL) return true;
 
     modernize(link, program);
-    Map own = {0};
-    VEC_EACH (function, &program->functions) map_put(arena, &own, (*function)->name, link);
     LowerResult result;
     if (!run_passes(link, target, &program, &result)) return false;
     if (!result.changed && !link->is_lowered) return true;
     link->is_lowered = true;
-    limit_registers(program, &own, targets_register_limit(target));
     Text ptx = {.arena = arena};
     ptx_print(program, &ptx);
     target->lowered = (ContainerEntry){.kind = CONTAINER_LOWERED,

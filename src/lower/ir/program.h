@@ -6,6 +6,7 @@
 #include "lower/ir/options.h"
 
 enum { REGISTERS_PER_BLOCK = 65536, MAX_REGISTERS = 255 }; // the second is a thread's
+enum { ANY_BLOCK_REGISTERS = REGISTERS_PER_BLOCK / BROOD_MAX_THREADS };
 
 // A function under construction, in no module.
 typedef struct Body {

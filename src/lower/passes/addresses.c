@@ -5,11 +5,8 @@
 #include "lower/analysis/calls.h"
 #include "lower/passes/entry.h"
 
-enum {
-    REGISTERS_OF_ANY_BLOCK = REGISTERS_PER_BLOCK / BROOD_MAX_THREADS,
-    // A callee that is compiled apart must keep to the bound by itself, as these do.
-    LIGHT_CALLEE_PRESSURE = 24,
-};
+// A callee that is compiled apart must keep to the bound by itself, as these do.
+enum { LIGHT_CALLEE_PRESSURE = 24 };
 
 typedef struct Search {
     Program *program;
@@ -60,7 +57,7 @@ static void bound_kernel(Program *program, PtxFunction *kernel) {
     if (!follow_calls(&search, kernel) || !search.names_function) return;
     VEC_EACH (callee, &search.callees)
         if (peak_pressure(program, *callee) > LIGHT_CALLEE_PRESSURE) return;
-    uint32_t bound = larger(align_up(peak_pressure(program, kernel), 8), REGISTERS_OF_ANY_BLOCK);
+    uint32_t bound = larger(align_up(peak_pressure(program, kernel), 8), ANY_BLOCK_REGISTERS);
     uint32_t limit = program->options->register_limit;
     if (bound < (limit ? limit : MAX_REGISTERS)) add_attribute(program, kernel, "maxnreg", bound);
 }
@@ -69,8 +66,7 @@ void bound_address_takers(Program *program) {
     if (program->module->debug) return; // it is relocatable code
     VEC_EACH (member, &program->module->functions) {
         PtxFunction *kernel = *member;
-        if (kernel->is_kernel && kernel->is_defined && !ptx_find_attribute(kernel, "maxnreg") &&
-            !ptx_find_attribute(kernel, "maxntid") && !ptx_find_attribute(kernel, "reqntid"))
+        if (kernel->is_kernel && kernel->is_defined && !has_bounds(kernel))
             bound_kernel(program, kernel);
     }
 }

@@ -113,7 +113,16 @@ void remove_attribute(PtxFunction *function, const char *name) {
     function->attributes.count = kept;
 }
 
-bool has_bounds(const Kernel *kernel) {
-    return kernel->required_block || ptx_find_attribute(kernel->function, "maxntid") ||
-           ptx_find_attribute(kernel->function, "maxnreg");
+bool has_bounds(const PtxFunction *kernel) {
+    return ptx_find_attribute(kernel, "reqntid") || ptx_find_attribute(kernel, "maxntid") ||
+           ptx_find_attribute(kernel, "maxnreg");
+}
+
+// An entry's own limit would override -maxrregcount, which is to hold for brood's entries too.
+void limit_registers(Program *program) {
+    uint32_t limit = program->options->register_limit;
+    VEC_EACH (function, &program->entries)
+        VEC_EACH (attribute, &(*function)->attributes)
+            if (limit && !strcmp(attribute->name, "maxnreg") && attribute->values[0] > limit)
+                attribute->values[0] = limit;
 }

@@ -27,4 +27,4 @@ PtxVariable *add_parameter(Program *program, PtxFunction *function, PtxVariables
 void add_attribute(Program *program, PtxFunction *function, const char *name, uint32_t value);
 void remove_attribute(PtxFunction *function, const char *name);
 // Whether the user has bounded the kernel's registers, or its threads and so its registers.
-bool has_bounds(const Kernel *kernel);
+bool has_bounds(const PtxFunction *kernel);

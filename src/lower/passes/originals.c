@@ -24,7 +24,7 @@ static void become_starter(Program *program, const Kernel *kernel) {
     ptx_clear_body(program->module, function);
     remove_attribute(function, "maxnreg");
     remove_attribute(function, "minnctapersm");
-    if (!has_bounds(kernel)) add_attribute(program, function, "maxntid", BROOD_MAX_THREADS);
+    if (!has_bounds(function)) add_attribute(program, function, "maxntid", BROOD_MAX_THREADS);
 
     Entry entry = {.body = {.function = function, .local_alignment = 4}};
     Builder *builder = &entry.builder;

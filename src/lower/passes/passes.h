@@ -22,6 +22,7 @@ void fold_constants(Program *program);       // fold.c
 void remove_scheduler(Program *program);     // tidy.c
 void mirror_recursion(Program *program);     // mirror.c
 void bound_address_takers(Program *program); // addresses.c
+void limit_registers(Program *program);      // entry.c
 
 Text write_manifest(const Program *program);
 void dump_program(Program *program, Text *out);

@@ -47,7 +47,7 @@ static PtxFunction *build_form(Program *program, const Kernel *kernel, Virtual f
     bool bounds_block = kernel->required_block || ptx_find_attribute(function, "maxntid");
     if (!kernel->needs_own_grid && bounds_block)
         bound_registers_instead(program, function, kernel->max_threads);
-    else if (form == AS_GRID && !has_bounds(kernel))
+    else if (form == AS_GRID && !has_bounds(kernel->function))
         bound_registers_instead(program, function,
                                 may_be_seeded(kernel) ? kernel->max_threads : kernel->most_threads);
     return function;

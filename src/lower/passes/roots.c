@@ -4,8 +4,6 @@
 
 #include "lower/passes/entry.h"
 
-enum { ANY_BLOCK_REGISTERS = REGISTERS_PER_BLOCK / BROOD_MAX_THREADS };
-
 static PtxFunction *build_root(Program *program, const Kernel *kernel, const Body *expanded,
                                const char *suffix) {
     Entry entry;
@@ -41,7 +39,7 @@ void build_roots(Program *program) {
         expand_root(program, kernel, &expanded);
         kernel->root = build_root(program, kernel, &expanded, "root");
         // Our registers must not make a valid launch fail, nor a limit slow the others down.
-        if (has_bounds(kernel)) continue;
+        if (has_bounds(kernel->function)) continue;
         if (kernel->pressure > ANY_BLOCK_REGISTERS / 2 || kernel->has_calls)
             kernel->capped_root = build_root(program, kernel, &expanded, "capped_root");
         add_attribute(program, kernel->capped_root ? kernel->capped_root : kernel->root, "maxnreg",
