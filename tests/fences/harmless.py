@@ -31,7 +31,7 @@ HARMLESS = [
     # These copy a running grid's counters and lists with its record, but act on the record's own.
     (r"^ld.*\n(open_deferred_share|copy_grid): ", ATOMIC),
     # Members take chunks of a posted grid while the coordinator, which runs none, copies it.
-    (r"^ld.*\nload_record: ", ATOMIC + r"(.*\n)+(take_further_run|claim_on): "),
+    (r"^ld.*\nload_record: ", ATOMIC + r"(.*\n)+claim_on: "),
     # A worker takes part if the root used the ring. Once the tree is cleared, none does.
     (r"^ld.*\n(.*\n)?brood_work: .*TREE->pushed", ATOMIC + r"|\nclear_tree: "),
     # Shared memory has no cache, and the warps that changed the word were idle before the end.
