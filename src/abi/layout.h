@@ -62,10 +62,10 @@ typedef struct BroodTree {
 
     // The dispatcher's queue of real grids, and its workers.
     uint32_t real_pushed, pad6[31];
-    uint32_t real_taken, real_retired;
-    uint32_t workers_started, workers_arrived, workers_gone;
+    uint64_t census; // see census.cuh
+    uint32_t real_taken, real_retired, workers_started;
+    uint32_t workers_gone;         // of those that the host has started
     int32_t permits;               // how many more of the workers may leave
-    uint32_t is_closed;            // they are to leave, and those that arrive do so at once
     uint32_t evictions, is_relay;  // see step_aside()
     uint32_t hogs, dependent_jobs; // in flight; see JobKind
 

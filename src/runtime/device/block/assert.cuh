@@ -30,7 +30,6 @@ OUTLINE void brood_name_thread(char *to, const char *function, uint3 block, uint
     to = append_text(to, function, LONGEST_FUNCTION_NAME);
     to = append_index(append_index(to, ": block: [", block), ", thread: [", thread);
     *append_text(to, ", on the GPU's", ~0u) = 0;
-    __threadfence_system(); // the host reads it
 }
 
 EXPORT const char *brood_asserting_function(const char *function, uint32_t block_x,

@@ -86,11 +86,10 @@ INLINE void await_root(void) {
 INLINE bool counts_root(void) { return SETTING(overlaps_root) && !SETTING(has_dispatcher); }
 
 // Nothing runs and nothing is ready, so the host's grid is complete but for its tails. Starts them,
-// or ends the tree and returns true.
+// or ends the tree and returns true. The caller has acquired what was retired.
 INLINE bool end_or_start_tails(void) {
     BroodTree *tree = TREE;
     if (GRAPH_HAS(BROOD_TAILS)) {
-        fence_device(); // pairs with the fence before each retirement
         Ref tail = atomicExch(&tree->tail_first, 0);
         if (tail) {
             push_when_idle(tail);
@@ -118,7 +117,7 @@ INLINE void clear_tree(void) {
     tree->record_cursor.is_exhausted = tree->frame_cursor.is_exhausted = false;
     if (GRAPH_HAS(BROOD_STREAMS)) tree->handle_cursor.place = tree->handle_cursor.is_exhausted = 0;
     tree->done = tree->demand = tree->tail_demand = tree->tail_last = 0;
-    tree->workers_arrived = tree->workers_gone = 0;
+    tree->census = tree->workers_gone = 0;
     if (has_tasks()) tree->tasks = 0;
     if (!SETTING(has_dispatcher)) return;
     tree->real_pushed = tree->real_taken = tree->real_retired = 0;

@@ -121,7 +121,9 @@ INLINE uint32_t record_units(uint32_t kernel) {
 
 // A checked build counts the units that each tree holds, and finds none at its end.
 INLINE void count_units(int32_t units) {
-    if (FACT(BROOD_IS_CHECKED)) atomicAdd(&TREE->units_in_use, units);
+    if (!FACT(BROOD_IS_CHECKED)) return;
+    int32_t units_in_use = atomicAdd(&TREE->units_in_use, units) + units;
+    CHECK(units_in_use >= 0);
 }
 
 INLINE void free_units(Ref first, uint32_t units) {

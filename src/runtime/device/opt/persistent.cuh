@@ -186,9 +186,9 @@ INLINE void post_early(Team *team) {
                        (const Ref *)&team->local_queue[min(team->queued, LOCAL_QUEUE_SIZE) - 1]);
 }
 
+// Members leave only once the post has landed, so it cannot land in a record that is freed.
 INLINE void dismiss_persistent(Team *team) {
-    post(team, 0);
-    fence_device(); // the last to leave frees the record
+    if (team->member_count) post(team, 0);
     leave_persistent(team);
 }
 

@@ -31,9 +31,9 @@ INLINE Look take_look(const Supervisor *self, bool is_ordered) {
     BroodTree *tree = TREE;
     uint32_t retired = load_relaxed_wide(&tree->retired),
              real_retired = load_relaxed(&tree->real_retired);
-    uint32_t gone = load_relaxed(&tree->workers_gone),
-             arrived = load_relaxed(&tree->workers_arrived);
-    if (is_ordered) fence_device(); // pairs with the fence in brood_finish()
+    Census census = take_census();
+    uint32_t arriving = self->workers_started - workers_arrived(census);
+    if (is_ordered) fence_device(); // pairs with the fence before each retirement
     uint32_t pushed = load_relaxed_wide(&tree->pushed),
              real_pushed = load_relaxed(&tree->real_pushed);
     return Look{pushed - retired,
@@ -41,8 +41,8 @@ INLINE Look take_look(const Supervisor *self, bool is_ordered) {
                 pushed - self->dismissals,
                 real_pushed - self->real_taken,
                 (int32_t)(pushed - (uint32_t)load_relaxed_wide(&tree->tickets)),
-                self->workers_started - gone,
-                self->workers_started - arrived};
+                workers_present(census) + arriving,
+                arriving};
 }
 
 // Whether any unretired entry may be more than a dismissal.
@@ -177,16 +177,9 @@ INLINE bool should_clear_gpu(const Supervisor *self, Look look) {
 }
 
 // Workers that are on their way may be behind a hog, so we cannot wait to dismiss them.
-INLINE void set_closed(Supervisor *self, bool is_closed) {
-    if (is_closed != self->is_closed) atomicExch(&TREE->is_closed, is_closed);
-    self->is_closed = is_closed;
-}
-
-// Whether no worker is here, or will stay. Call once they are told.
-INLINE bool have_workers_left(void) {
-    fence_device(); // pairs with the fence in is_admitted()
-    uint32_t gone = load_acquire(&TREE->workers_gone);
-    return gone == load_relaxed(&TREE->workers_arrived);
+INLINE void set_closed(Supervisor *self, bool closes) {
+    if (closes != self->is_closed) toggle_closed();
+    self->is_closed = closes;
 }
 
 // Watches the tree until it has ended, and returns true, or until the GPU is clear for the jobs in
@@ -213,7 +206,7 @@ INLINE bool supervise(Supervisor *self) {
         bool clears_gpu = is_quiet && (self->evicts || should_clear_gpu(self, look));
         set_closed(self, clears_gpu);
         if (may_be_over) has_ended = end_or_start_tails();
-        else if (clears_gpu && have_workers_left()) return false;
+        else if (clears_gpu && !workers_present(take_census())) return false;
         else size_workers(self, look, clears_gpu);
         if (has_ended && !look.live) return true;
     }
@@ -244,7 +237,7 @@ INLINE Supervisor start_supervisor(void) {
     Supervisor self = {tree->real_taken, tree->workers_started};
     self.earlier_entries[0] = self.earlier_entries[1] = self.settled_entries = retired;
     self.period_start = self.progress_at = self.jobs_at = now;
-    self.is_closed = tree->is_closed;
+    self.is_closed = is_closed(take_census());
     return self;
 }
 

@@ -101,12 +101,10 @@ EXPORT void brood_finish(void) {
     __syncthreads();
     if (threadIdx.x != 0) return;
     if (size & REAL_BATCH) {
-        fence_device(); // each block's work comes before the last one's count
         if (atomicAdd(&job->links.pending, 1) != gridDim.x) return;
         free_record(ref, size);
     }
     count_job(SETTING(job_kinds), -1);
     atomicSub(&POINTER(BroodCommon, common)->real_launches, SETTING(real_launches));
-    fence_device(); // pairs with the fence in take_look()
-    atomicAdd(&TREE->real_retired, count);
+    atomicAdd(&TREE->real_retired, count); // after the fence of each push; see take_look()
 }

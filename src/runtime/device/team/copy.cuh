@@ -3,16 +3,18 @@
 
 #include "runtime/device/team/team.cuh"
 
-INLINE uint32_t copied_quads(void) {
-    return (BROOD_HEADER_BYTES + min(FACT(BROOD_GRAPH_ARGUMENT_BYTES), BROOD_COPIED_ARGUMENTS) +
-            15) /
-           16;
+// See deferral.cuh.
+INLINE bool defers_shares(void) {
+    return GRAPH_HAS(BROOD_WIDE) && (FACT(BROOD_TWINS_LAUNCH) || GRAPH_HAS(BROOD_SUSPENDS));
 }
 
-INLINE bool lane_copies(void) {
+INLINE uint32_t copied_bytes(void) {
     uint32_t arguments = min(FACT(BROOD_GRAPH_ARGUMENT_BYTES), BROOD_COPIED_ARGUMENTS);
-    return lane_index() * 8 < BROOD_HEADER_BYTES + arguments;
+    return max(BROOD_HEADER_BYTES + arguments, defers_shares() ? BROOD_RECORD_UNIT : 0);
 }
+
+INLINE uint32_t copied_quads(void) { return (copied_bytes() + 15) / 16; }
+INLINE bool lane_copies(void) { return lane_index() * 8 < copied_bytes(); }
 
 // The arena ends in enough spare bytes for reading past a short record. An acquire also drops what
 // the multiprocessor has cached, which is what lets user code read with plain loads.

@@ -56,7 +56,6 @@ INLINE Entry inbox_take_for(uint32_t footprint) {
 
 // The fetcher's first lane calls, once it has written `count` entries past the tail.
 INLINE void inbox_commit(uint32_t count) {
-    fence_block(); // the entries, for whoever sees the new tail
     brood_worker.credit += count;
     VOLATILE(uint32_t, brood_worker.inbox_tail) = brood_worker.inbox_tail + count * 64;
 }

@@ -2,6 +2,7 @@
 // team, with a hardware barrier and a slice of shared memory of its own.
 #pragma once
 
+#include "runtime/device/core/census.cuh"
 #include "runtime/device/core/complete.cuh"
 
 enum { INBOX_SIZE = 64 };
@@ -224,7 +225,7 @@ INLINE bool may_be_evicted(void) {
 }
 
 // Whether the dispatcher wants the GPU for a real grid, even from blocks that poll.
-INLINE bool is_evicted(void) { return may_be_evicted() && load_relaxed(&TREE->is_closed); }
+INLINE bool is_evicted(void) { return may_be_evicted() && is_closed(take_census()); }
 
 INLINE bool goes_depth_first(void) {
     return VOLATILE(int32_t, brood_worker.backlog) > long_backlog() || frames_are_short();

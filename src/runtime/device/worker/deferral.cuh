@@ -14,9 +14,7 @@ typedef struct DeferredShare {
     TeamState state;
 } DeferredShare;
 
-INLINE bool defers_shares(void) {
-    return GRAPH_HAS(BROOD_WIDE) && (FACT(BROOD_TWINS_LAUNCH) || GRAPH_HAS(BROOD_SUSPENDS));
-}
+static_assert(sizeof(DeferredShare) <= BROOD_RECORD_UNIT, "a team copies only that much");
 
 // Moves the team's further blocks to a record, or returns 0 if the arena is full. That record must
 // get a count on the grid, of its own or as the successor of one that has it.
@@ -62,7 +60,7 @@ INLINE void defer_share_if_needed(Team *team) {
 
 // The team has a copy of the record `ref`, and gets one of the grid in its place.
 INLINE void open_deferred_share(Team *team, Ref ref) {
-    const DeferredShare *share = (const DeferredShare *)record_at(ref);
+    const DeferredShare *share = (const DeferredShare *)&team->record;
     Ref grid = team->record.links.parent;
     team->block = share->block, team->block_end = share->block_end;
     change_state(team, STATE(SOLE_SHARE), share->state);
@@ -70,6 +68,5 @@ INLINE void open_deferred_share(Team *team, Ref ref) {
     for (uint32_t i = 0; i < copied_quads(); i++)
         ((uint4 *)&team->record)[i] = ((const uint4 *)record_at(grid))[i];
     adopt(team, grid, is_observed(team->record.links, team_traits(team)), true, false);
-    fence_device(); // our loads come before the next owner's stores
     free_record(ref, ONE_UNIT);
 }

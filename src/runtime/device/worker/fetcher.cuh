@@ -26,7 +26,7 @@ INLINE uint32_t idle_warps(void) { return VOLATILE(uint32_t, brood_worker.idle);
 INLINE bool are_all_idle(void) { return idle_warps() == low_bits(SETTING(worker_warps)); }
 
 INLINE void retire_to_leave(uint32_t entries) {
-    fence_device(); // pairs with the fence in end_or_start_tails()
+    fence_device(); // pairs with the fence in take_look()
     add_wide(&TREE->retired, entries);
 }
 
@@ -51,7 +51,7 @@ INLINE bool fetch_one(void) {
         uint32_t credit = are_all_idle() ? brood_worker.credit : 0;
         uint64_t before = 0;
         if (credit) {
-            // This pairs with the fence in end_or_start_tails().
+            // This pairs with the fence below, or with that in take_look().
             if (GRAPH_HAS(BROOD_TAILS) && brood_worker.root_has_tails) fence_device();
             before = add_wide(&tree->retired, credit);
             brood_worker.credit = 0;
@@ -60,8 +60,10 @@ INLINE bool fetch_one(void) {
         uint32_t done = load_relaxed(&tree->done);
         entry = exchange_wide(ring_slot(ticket), 0);
         if (done) return false;
-        if (retired && retired == pushed + SETTING(overlaps_root) && !SETTING(has_dispatcher))
+        if (retired && retired == pushed + SETTING(overlaps_root) && !SETTING(has_dispatcher)) {
+            if (GRAPH_HAS(BROOD_TAILS)) fence_acquire();
             end_or_start_tails();
+        }
         retired = credit ? before + credit : 0;
         if (!entry && !retired) __nanosleep(polls < 64 ? 0 : 200);
     }
@@ -171,7 +173,7 @@ INLINE void fetch_and_form(uint32_t warp) {
 // The whole warp calls.
 INLINE bool try_to_fetch(void) {
     if (!BY_FIRST_LANE(!atomicExch(&brood_worker.fetching, 1))) return false;
-    fence_block(); // pairs with the first fence in stop_fetching()
+    fence_block(); // pairs with the fence in stop_fetching()
     sync_warp();
     return true;
 }
@@ -183,7 +185,6 @@ INLINE void stop_fetching(void) {
     if (lane_index() != 0) return;
     fence_block();
     atomicExch(&brood_worker.fetching, 0);
-    fence_block(); // either we see a warp that has fallen idle, or it sees the lock free
     uint32_t idle = idle_warps(), successor = 31 - __clz(idle);
     if (idle && !atomicCAS(&brood_worker.orders[successor], 0, ORDER_FETCH)) wake_idle_warps();
 }

@@ -7,17 +7,12 @@
 #include "runtime/device/opt/tasks.cuh"
 #include "runtime/device/worker/lead.cuh"
 
-// Where the workers overlap the root, it counts as one more entry to retire. The first to arrive
-// waits to do that, and leaves an empty entry so that some fetcher looks for the tree's end.
-INLINE void retire_root(void) {
-    BroodTree *tree = TREE;
-    if (atomicAdd(&tree->workers_arrived, 1)) return;
+// Where the workers overlap the root, it counts as one more entry to retire. True for the first
+// worker to arrive, which gets that credit once the root has ended.
+INLINE bool takes_root_credit(void) {
+    if (!counts_root() || join_census()) return false;
     await_root();
-    uint64_t place = add_wide(&tree->pushed, 1);
-    fence_device(); // pairs with the fence in end_or_start_tails()
-    add_wide(&tree->retired, 1);
-    fence_device(); // whoever retires the entry must find the root retired
-    ring_write(place, ENTRY_EMPTY);
+    return true;
 }
 
 INLINE void set_up_worker(void) {
@@ -32,10 +27,10 @@ INLINE void set_up_worker(void) {
         brood_worker.orders[thread] = 0;
     }
     if (thread == 0) {
-        if (counts_root()) retire_root();
+        brood_worker.credit = takes_root_credit();
         set_up_wakeup();
         brood_worker.spare_records = 0;
-        brood_worker.inbox_head = brood_worker.inbox_tail = brood_worker.credit = 0;
+        brood_worker.inbox_head = brood_worker.inbox_tail = 0;
         brood_worker.fetching = brood_worker.hungry = brood_worker.frames_are_short = false;
         brood_worker.backlog = 0;
         brood_worker.batch_share = 1;
@@ -59,20 +54,16 @@ INLINE uint32_t workers_of_use(void) {
 INLINE void end_worker(void) {
     uint32_t lane = lane_index(), last = workers_of_use() - 1;
     if (lane == 0) return_spare_records(record_pool().map, brood_worker.spare_records);
-    if (FACT(BROOD_IS_CHECKED)) fence_device(); // the counts of units, for clear_tree()
+    if (lane == 0 && SETTING(has_dispatcher)) leave_census();
+    if (SETTING(has_dispatcher)) return;
     // The count depends on `last`, which must be read before the tree can be cleared.
-    bool is_last = lane == 0 && atomicAdd(&TREE->workers_gone, last != ~0u) == last;
-    if (any_lane(is_last) && !SETTING(has_dispatcher)) clear_tree();
+    if (any_lane(lane == 0 && atomicAdd(&TREE->workers_gone, last != ~0u) == last)) clear_tree();
 }
 
 // One thread of a worker that the dispatcher has started calls.
 INLINE bool is_admitted(void) {
-    BroodTree *tree = TREE;
-    atomicAdd(&tree->workers_arrived, 1);
-    if (!GRAPH_HAS(BROOD_MAY_BE_REAL)) return true;
-    fence_device(); // pairs with the fence in have_workers_left()
-    if (!load_relaxed(&tree->is_closed)) return true;
-    atomicAdd(&tree->workers_gone, 1);
+    if (!is_closed(join_census()) || !GRAPH_HAS(BROOD_MAY_BE_REAL)) return true;
+    leave_census();
     return false;
 }
 
