@@ -28,6 +28,8 @@ HARMLESS = [
     (r"^ld.*\nbrood_work: .*record\.kernel", r"team->record"),
     # The first tail counts only once its writer has given up its count, which releases it.
     (r"^ld\.acquire", r"\n(append_tail|let_go): .*links\.tail_first = "),
+    # A copy may miss the link that follows a root's piece. complete() then finds it by an exchange.
+    (r"^ld.*\nload_record: ", ATOMIC + r"(.*\n)+close_piece: "),
     # These copy a running grid's counters and lists with its record, but act on the record's own.
     (r"^ld.*\n(open_deferred_share|copy_grid): ", ATOMIC),
     # Members take chunks of a posted grid while the coordinator, which runs none, copies it.

@@ -26,7 +26,7 @@ from places import find_orderings
 
 BUILD_TIMEOUT = 600
 MODES = ("BROOD_NAME_STALE", "BROOD_WEAK_MEMORY")
-NOTICED, EXCUSED, MISSED = "noticed", "not noticed", "NOT NOTICED"
+NOTICED, MISSED = "noticed", "NOT NOTICED"
 CASES = [
     "^handoffs/",
     "^hardware/(child_assert_names_its_block|gate_kernel_stale|grid_barrier_beside_others)$",
@@ -35,18 +35,6 @@ CASES = [
     "^wait/one_thread_joins$",
     "^progress/(barrier_across_wait|chained_scan_parent)$",
 ]
-
-# The fences that no case can notice, by a pattern for Place.words, with what each is for.
-UNSEEN = {
-    "^brood_name_thread: ": "the host reads the name, and always sees the latest values here",
-    "^(take_look|brood_finish|end_worker): ": "it orders counters, which stay in order here",
-    "^(have_workers_left|is_admitted): ": "it orders a counter and a flag, as above",
-    "^retire_root: ": "it orders counters, and the root's end shows its writes",
-    "^close_piece: ": "roots overlap only under weak memory, where no case meets its moment",
-    "^inbox_commit: |^stop_fetching: .*fallen idle": "shared memory keeps strong accesses in order",
-    "^open_deferred_share: ": "it keeps loads before a free, and no load is late here",
-    "^dismiss_persistent: ": "it keeps the post before a free, and harmless.py lets reuse pass",
-}
 
 
 def without_order(instruction):
@@ -110,9 +98,8 @@ def prepare(case, options, folder):
 
 def verdict(place, programs, options):
     """Whether some case notices, and what to say."""
-    excuse = next((why for key, why in UNSEEN.items() if re.search(key, place.words)), None)
     reaching = set()
-    for seed in [1] if excuse else seeds(options):
+    for seed in seeds(options):
         for program in (program for program in programs if place in program.orderings):
             if not program.fails(options, MODES[0], seed, place, as_trap):
                 continue
@@ -121,8 +108,7 @@ def verdict(place, programs, options):
                 if trouble := program.fails(options, mode, seed, place):
                     how = f"\n    {trouble.splitlines()[0]}" if options.verbose else ""
                     return NOTICED, f"by {program.case.name}, {mode}, seed {seed}{how}"
-    words = f"by the {len(reaching)} cases that reach it"
-    return (EXCUSED, f"{words}: {excuse}") if excuse else (MISSED, words)
+    return MISSED, f"by the {len(reaching)} cases that reach it"
 
 
 def chosen_cases(options, folder):

@@ -146,7 +146,7 @@ static void access_words(Stale *stale, const VmSite *site, const VmAccess *acces
         if (word->bytes & bytes && may_miss(stale, site, access, word))
             report(stale, site->inst, lane, shadow, word);
         if (word->signal && access->kind == VM_STORE) signal_clear(word->signal);
-        else if (word->signal && is_strong) view_read(view, word->signal);
+        else if (word->signal) view_read(view, word->signal);
         if (access->kind == VM_LOAD) continue;
         if (is_strong)
             view_write(view, signal_of(shadow, word),
@@ -266,6 +266,7 @@ const VmObserver *stale_observer(void) {
     static const VmObserver observer = {
         .context = &stale,
         .wants_slow_fences = true,
+        .allows_overlap = true,
         .free = on_free,
         .submit = on_submit,
         .start = on_start,

@@ -224,6 +224,7 @@ struct VmObserver {
     // VM_FOREIGN to all others.
     bool wants_owners;
     bool wants_slow_fences; // under a seed, a warp often lets others run after one
+    bool allows_overlap;    // under weak memory, work of the host overlaps as if nobody observed
 
     // The addresses from which all but registered memory is drawn. Comes first.
     void (*address_range)(void *context, uint64_t start, uint64_t size);

@@ -24,12 +24,16 @@ static bool is_ahead_of_legacy(const VmStream *stream) {
     return stream->blocking && is_newer(stream->last, stream->context->legacy_stream->last);
 }
 
+static bool overlaps_work(const VmDevice *device) {
+    return device->weak && (!device->observed || device->observer.allows_overlap);
+}
+
 static void submit(VmDevice *device, VmStream *stream, Work *work, Work *also_after) {
     VmStream *legacy = stream->context->legacy_stream;
     if (!device->open_work) device->watchdog.busy_since = device_now();
     device->watchdog.host_polls = 0;
     work_open(device, work, NULL, VM_STREAM_HOST);
-    if (work->public.launch.may_overlap && device->weak && !device->observed)
+    if (work->public.launch.may_overlap && overlaps_work(device))
         work_overlap(device, work, stream->last);
     else work_follow(device, work, stream->last);
     work_follow(device, work, also_after);
@@ -52,7 +56,7 @@ static VmStatus begin_submission(VmDevice *device) {
 
 // As on a GPU, a fault of the work shows only in a later call.
 static VmStatus end_submission(VmDevice *device) {
-    if (device->weak && !device->observed) schedule_hold(device);
+    if (overlaps_work(device)) schedule_hold(device);
     else if (device->serial) schedule_run_to_rest(device);
     schedule_call_for_help(device);
     NOTIFY(device, host_resumes, device);
