@@ -136,6 +136,7 @@ INLINE void size_workers(Supervisor *self, Look look, bool clears_gpu) {
 INLINE void hand_out_grids(Supervisor *self, uint32_t waiting, uint32_t idle) {
     bool joins = GRAPH_HAS(BROOD_BATCHES) && waiting >= CROWDED_QUEUE;
     if (joins && idle != low_bits(GRID_LAUNCHERS)) return;
+    if (joins && !self->real_taken && !self->workers_started) give_task(WORKERS_LAUNCHER, REHEARSE, 0, 0);
 #pragma unroll 1
     for (; waiting && idle; idle &= idle - 1) {
         uint32_t count = min((waiting - 1) / __popc(idle) + 1, WINDOW);

@@ -94,6 +94,7 @@ INLINE void finish_real(Ref ref) {
 // The end of the grid before it has made that grid's writes visible.
 EXPORT void brood_finish(void) {
     Ref ref = SETTING(real_record);
+    if (!ref) return; // a rehearsal
     Record *job = record_at(ref);
     uint32_t size = job->size, count = members_of(job),
              member = blockIdx.x * blockDim.x + threadIdx.x;

@@ -32,7 +32,7 @@ INLINE bool needs_batch(uint32_t kernel) {
 INLINE Ref in_batch_if_needed(Ref ref) {
     const Record *record = record_at(ref);
     uint4 launch = *(const uint4 *)&record->kernel;
-    if (!needs_batch(launch.x % 0x10000) || !batch_key(launch, *(const uint2 *)&record->block) ||
+    if (!needs_batch(launch.x % 0x10000) || !may_join_batch(launch) ||
         !fits_batch_form(record))
         return ref;
     Ref batch = make_batch(record, 1, count_blocks(launch.z, launch.w));

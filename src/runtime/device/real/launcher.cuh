@@ -10,6 +10,7 @@ typedef enum LauncherTask {
     LAUNCH_GRIDS,
     LAUNCH_BATCHES,
     LAUNCH_WORKERS,
+    REHEARSE,   // launch a finisher with nothing to do, which brings NVIDIA's code into the caches
     AWAIT_ROOT, // so that the dispatcher is not quiet while a root that it overlaps runs
     LEAVE
 } LauncherTask;
@@ -36,6 +37,10 @@ INLINE Launch workers_launch(uint32_t count) {
     uint32_t warps = SETTING(worker_warps);
     return Launch{GRAPH_CODE(WORKER),      count, warps * 32, warps * SETTING(slice_bytes),
                   cudaStreamFireAndForget, NULL,  0,          true};
+}
+
+INLINE Launch empty_launch(void) {
+    return Launch{GRAPH_CODE(FINISHER), 1, 1, 0, cudaStreamFireAndForget, NULL, 0, true};
 }
 
 // Comes before the launch, so that workers can leave meanwhile. Returns JobKind bits.
@@ -89,7 +94,7 @@ INLINE uint32_t fill_window(Launcher *self, uint32_t task) {
 // Sees to a window, some jobs at a time, or starts workers. Both share one statement for their
 // launches, which keeps the dispatcher small. The whole warp calls.
 INLINE void do_task(Launcher *self, uint32_t task, const Processor *processor) {
-    bool has_grids = GRAPH_HAS(BROOD_MAY_BE_REAL) && task != LAUNCH_WORKERS;
+    bool has_grids = GRAPH_HAS(BROOD_MAY_BE_REAL) && task < LAUNCH_WORKERS;
     uint32_t lane = lane_index(), left = has_grids ? fill_window(self, task) : 0, lanes = 32;
     const Ref *heads = self->window.heads;
     Job job = {};
@@ -111,6 +116,7 @@ INLINE void do_task(Launcher *self, uint32_t task, const Processor *processor) {
         uint32_t job_lanes = low_bits(lanes) << (lane & -lanes);
         uint32_t own_kinds = 0;
         Launch launch = has_grids || lane ? launch_for(processor, part, &own_kinds)
+                        : GRAPH_HAS(BROOD_BATCHES) && task == REHEARSE ? empty_launch()
                                           : workers_launch(self->count);
         launch.job_kinds = kinds = add_kinds(kinds, own_kinds, job_lanes);
         launch_in_order(&launch, job_lanes & lanes_below());
