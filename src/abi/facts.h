@@ -113,13 +113,14 @@ typedef enum BroodFact {
     BROOD_OWN_HANDS_OVER,  // another kernel may take over its record
     BROOD_OWN_IS_PACED,    // its blocks are slow enough to be claimed one by one; see persistent.c
     BROOD_OWN_IS_CRAMPED,
+    BROOD_OWN_MAKES_PIECES, // its twin hands its implicit stream over as it goes; see stream.cuh
     BROOD_OWN_HELD_OFFSET, // of the arguments of a launch that a root's thread holds, in its locals
     BROOD_GRAPH_TRAITS,    // of any kernel in the graph
     BROOD_GRAPH_ARGUMENT_BYTES,
     BROOD_GRAPH_BLOCK_WARPS, // of the largest block that a worker runs
     BROOD_GRAPH_SLICE_ALIGNMENT,
     BROOD_TWINS_LAUNCH,
-    BROOD_HAS_PIECES, // a root may hand its implicit stream over in pieces
+    BROOD_HAS_PIECES, // a root or a twin may hand its implicit stream over in pieces
     BROOD_HAS_INDEPENDENT_GRIDS,
     BROOD_TASK_UNITS,   // of each task's record; 0 in a graph without tasks
     BROOD_TASKS_PAUSE,  // some could launch more than BROOD_TASK_LAUNCHES, so all ask first
@@ -143,10 +144,11 @@ typedef enum BroodSlot {
     BROOD_SLOT_SPARE_SIZE,
     BROOD_SLOT_DEMAND,      // what it has launched, as the tree's `demand` counts it
     BROOD_SLOT_OPEN_DEMAND, // the same of the buffer that it took last
-    BROOD_SLOT_PIECE_FIRST, // of the implicit stream of a root of one thread; see stream.cuh
+    BROOD_SLOT_PIECE_FIRST, // of the implicit stream of a block of one thread; see stream.cuh
     BROOD_SLOT_PIECE_LAST,
     BROOD_SLOT_CLOSED_LAST,
-    BROOD_SLOT_PIECE_COUNT,
+    BROOD_SLOT_PIECE_COUNT, // of its records, and then of those in closed pieces
+    BROOD_SLOT_CLOSED_COUNT,
     BROOD_SLOT_HELD, // a launch that it keeps for its warp to run; see held.cuh
     BROOD_SLOT_HELD_BLOCK,
     BROOD_SLOT_STACK_TOP,

@@ -64,6 +64,7 @@ typedef struct Kernel {
 
     bool is_child, has_twin;
     BroodOverlap overlap;
+    bool makes_pieces; // its twin lets its implicit stream start while it runs
     bool takes_over, hands_over; // it can run in its parent's record, or another kernel in its own
     bool is_task;                // its grids of one thread run one to a lane
     bool is_cramped;             // it has no registers to keep its context in from block to block

@@ -76,6 +76,7 @@ enum {
     FIRST_REAL_ROUND = 3, // grids of a chain; finding more would hold up the first
     LIGHT_HEAD = 3,       // light grids that may lead a real chain
     LIGHT_RUN = 24,       // and follow a real grid in it; each costs 3 us, and a return up to 80
+    PIECE_PATIENCE = 32,  // rounds of about 2 us, for the next piece of a chain (cub_steps)
     LONGEST_REAL_CHAIN = 256,
     SLOW_GRID_CYCLES = 40000, // past this, a twin may lose more than a real grid's start takes
     SLOW_RETURNING_CYCLES = 240000, // the same, if a worker may have to run between two of them

@@ -90,6 +90,18 @@ INLINE void report_demand(void) {
     else if (!(peers & lanes_below())) atomicAdd(&TREE->demand, min(warps * __popc(peers), most));
 }
 
+// Grids of one kernel, block and shared memory can join a batch if their sizes are within a factor
+// of two, so that at most half of its blocks have nothing to do. The launching threads work this
+// out, since the dispatcher has few.
+INLINE void offer_for_batch(Record *record, uint32_t kernel, dim3 grid, dim3 block, uint32_t shared) {
+    uint64_t blocks = count_blocks(grid.x, grid.y | grid.z << 16);
+    if (!(KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_BATCHES) || blocks > INT32_MAX) return;
+    uint64_t key = (kernel + 1) << 5 | __clz((uint32_t)blocks);
+    key = key << 26 | block.x - 1 | block.y - 1 << 10 | block.z - 1 << 20;
+    record->batch_key = key << 18 | shared;
+    record->batch_blocks = blocks;
+}
+
 // A bad configuration still gets a buffer, since its arguments are still evaluated.
 INLINE void *open_launch(Caller caller, uint32_t kernel, dim3 grid, dim3 block, uint32_t shared,
                          bool must_be_real) {
@@ -113,6 +125,7 @@ INLINE void *open_launch(Caller caller, uint32_t kernel, dim3 grid, dim3 block, 
     uint32_t traits = is_real(size) ? 0 : KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS);
     write_header(ref, 0, make_uint4(kernel | traits << 16, size, grid.x, grid.y | grid.z << 16),
                  BROOD_PACK_BLOCK(block.x, block.y, block.z), shared);
+    if (is_real(size)) offer_for_batch(record_at(ref), kernel, grid, block, shared);
     // Reading a sector that was only partly written would fetch the rest from memory first.
     uint4 *arguments = (uint4 *)record_arguments(ref, kernel);
     uint32_t bytes = KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_BYTES);
@@ -193,9 +206,8 @@ INLINE void end_thread(Caller caller) {
     bool has_implicit_handle = caller == BY_REAL_GRID && SELF_HAS(BROOD_IMPLICIT);
     if (SELF_HAS(BROOD_STREAMS) || has_implicit_handle) leave_handles(caller);
     if (caller != BY_TEAM && SELF_HAS(BROOD_LAUNCHES_IN_LOOP)) return_thread_spares();
-    if (caller != BY_ROOT) return;
-    if (!SETTING(overlaps_root)) report_demand();
-    else if (SELF_HAS(BROOD_IMPLICIT)) close_piece(true);
+    if (makes_pieces(caller)) close_piece(caller, true);
+    if (caller == BY_ROOT && !SETTING(overlaps_root)) report_demand();
 }
 
 #define EXPORT_FOR(prefix, who, Result, name, parameters, ...)                                     \

@@ -27,6 +27,13 @@ INLINE void count_chain(Ref owner, Ref head) {
     __syncwarp(peers);
 }
 
+// The same for a chain that a team's block publishes before it ends.
+INLINE void count_for_team(Team *team, Ref head) {
+    if (!team->owner) return;
+    team->owner_is_shared = true;
+    count_chain(team->owner, head);
+}
+
 // Lanes that call together take their places in the ring together.
 INLINE void publish_chain(Ref head, uint32_t size) {
     if (is_real(size)) return push_real(head);
@@ -63,10 +70,7 @@ INLINE void start_chain(Caller caller, Ref head, uint32_t size) {
     }
     if (is_urgent) NOTE_PATH(early_start);
     else NOTE_PATH(past_local_queue);
-    if (team->owner) {
-        team->owner_is_shared = true;
-        count_chain(team->owner, head);
-    }
+    count_for_team(team, head);
     if (earlier < MOST_HELD_BACK && goes_depth_first())
         record_at(head)->link = atomicExch(&team->stack, head);
     else publish_chain(head, size);
@@ -152,32 +156,58 @@ INLINE bool offer_to_dispatcher(Ref head) {
     return is_worth_it;
 }
 
-// A root of one thread that overlaps its workers hands its implicit stream over in pieces. Each
-// ends as a named stream does, unless it is the last. A fence for every launch would be too slow.
-INLINE void close_piece(bool is_last) {
+// A lone thread may hand its implicit stream over in pieces, which can start while it goes on.
+INLINE bool makes_pieces(Caller caller) {
+    if (caller == BY_ROOT) return SELF_HAS(BROOD_IMPLICIT) && SETTING(overlaps_root);
+    return caller == BY_TEAM && FACT(BROOD_OWN_MAKES_PIECES);
+}
+
+// For a piece that nothing comes before any more.
+INLINE void start_piece(Caller caller, Ref first, uint32_t size, bool is_last) {
+    if (caller == BY_ROOT) {
+        if (!offer_to_dispatcher(first)) push_ready(first, size);
+        return;
+    }
+    Team *team = own_team();
+    if (is_last) {
+        team->implicit_first = first, team->implicit_last = GET(PIECE_LAST);
+        team->implicit_footprint = size;
+        return;
+    }
+    count_for_team(team, first);
+    push_ready(first, size);
+}
+
+// A piece ends as a named stream does, unless it is the last.
+INLINE void close_piece(Caller caller, bool is_last) {
     Ref first = GET(PIECE_FIRST), closed = GET(CLOSED_LAST);
     if (!is_last) {
         NOTE_PATH(piece);
         Record *last = record_at(GET(PIECE_LAST));
         last->links.next = NEXT_OPEN;
-        last->size |= IN_NAMED_STREAM;
+        last->size |= IN_NAMED_STREAM | ENDS_PIECE;
     }
     uint32_t size = record_at(first)->size;
-    if (closed) fence_device(); // the piece may start as soon as it is linked
-    if ((!closed || settle_successor(BY_ROOT, closed, first)) && first &&
-        !offer_to_dispatcher(first))
-        push_ready(first, size);
+    if (closed && first) fence_device(); // the piece may start as soon as it is linked
+    if ((!closed || settle_successor(caller, closed, first)) && first)
+        start_piece(caller, first, size, is_last);
     SET(CLOSED_LAST, GET(PIECE_LAST));
+    SET(CLOSED_COUNT, GET(PIECE_COUNT));
     SET(PIECE_FIRST, 0);
 }
 
-INLINE void append_to_piece(Ref ref) {
-    uint32_t count = GET(PIECE_COUNT) + 1;
+// Pieces grow, since a fence for every launch would be too slow. A real grid takes long to start, so
+// it ends one sooner, unless the GPU has other work.
+INLINE void append_to_piece(Caller caller, Ref ref, uint32_t size) {
+    uint32_t count = GET(PIECE_COUNT) + 1, closed = GET(CLOSED_COUNT);
     if (GET(PIECE_FIRST)) record_at(GET(PIECE_LAST))->links.next = ref;
     else SET(PIECE_FIRST, ref);
     SET(PIECE_LAST, ref);
     SET(PIECE_COUNT, count);
-    if (__popc(count) == 1 && count & 0x55555555u * FIRST_PIECE) close_piece(false);
+    bool is_urgent = is_real(size) && count >= 2 * closed &&
+                     (caller == BY_ROOT || VOLATILE(uint32_t, brood_worker.hungry));
+    if (is_urgent || (caller == BY_ROOT && count >= max(4 * closed, FIRST_PIECE)))
+        close_piece(caller, false);
 }
 
 INLINE void append_tail(Caller caller, Ref ref) {
@@ -239,13 +269,13 @@ INLINE cudaError_t submit(Caller caller, Ref ref, uint32_t size, cudaStream_t st
     // These let their implicit stream run while it grows, as a named one does.
     bool runs_early = caller == BY_REAL_GRID || (caller == BY_TEAM && SELF_HAS(BROOD_YIELDS));
     if (is_implicit && !runs_early) {
+        if (makes_pieces(caller)) return append_to_piece(caller, ref, size), cudaSuccess;
         if (caller == BY_TEAM) {
             Team *team = own_team();
             if (append_for_block(caller, &team->implicit_last, ref))
                 team->implicit_first = ref, team->implicit_footprint = size;
             return cudaSuccess;
         }
-        if (SETTING(overlaps_root)) return append_to_piece(ref), cudaSuccess;
         if (!append_for_block(caller, &brood_root_stream.last, ref)) return cudaSuccess;
         if (offer_to_dispatcher(ref)) return cudaSuccess;
     } else if (stream != cudaStreamFireAndForget && (is_implicit || SELF_HAS(BROOD_STREAMS))) {

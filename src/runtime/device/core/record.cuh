@@ -30,8 +30,12 @@ typedef struct __align__(16) Record {
     Ref tail_last, leftovers;
 
     // A grid is handed out in chunks of blocks. A block's own record has its index here instead.
-    uint32_t next_chunk, first_chunk;
     union {
+        struct { uint32_t next_chunk, first_chunk; };
+        uint64_t batch_key; // of a real grid: equal for those that can be one launch
+    };
+    union {
+        uint32_t batch_blocks; // of a real grid; 0 if it must go alone
         Ref frame;     // of a suspended block
         uint32_t site; // where a task resumes; its frame follows its arguments
     };
@@ -52,6 +56,7 @@ static_assert(sizeof(Record) == BROOD_HEADER_BYTES, "the lowering finds argument
 #define SLIGHT 0x2000u          // so little work that one worker may take a warp's launches
 #define REAL 0x4000u            // it runs as a real grid, so no team takes it up
 #define REAL_BATCH 0x8000u      // it stands for the real grids that its arguments name
+#define ENDS_PIECE 0x10000000u  // its parent runs, and will soon settle its successor
 #define UNFENCED 0x20000000u    // grids before it may still be running while it does
 #define INDEPENDENT 0x40000000u // its successor need not wait for it; see independence.cuh
 #define TASK 0x80000000u        // one thread, which a lane runs beside others; see tasks.cuh
@@ -74,7 +79,7 @@ INLINE uint32_t footprint_warps(uint32_t footprint) { return footprint % 32 + 1;
 INLINE uint32_t footprint_width(uint32_t footprint) { return footprint / 32 % 32 + 1; }
 
 INLINE uint32_t size_units(uint32_t size) {
-    return (size & ~(UNFENCED | INDEPENDENT | TASK)) >> 16;
+    return (size & ~(ENDS_PIECE | UNFENCED | INDEPENDENT | TASK)) >> 16;
 }
 
 INLINE bool has_tasks(void) { return FACT(BROOD_TASK_UNITS); }

@@ -11,6 +11,7 @@ typedef struct Job {
     Ref head;          // 0 for no job
     Ref last, parent;  // the record that was launched last, and the one that counts their chain
     uint32_t launches; // that it has counted against NVIDIA's limit, its finisher among them
+    uint32_t idle_rounds; // for which it has waited for its chain's next piece
     cudaStream_t stream;
 } Job;
 
@@ -31,11 +32,9 @@ INLINE bool needs_batch(uint32_t kernel) {
 // The record itself if it needs no batch, and 0 while the arena is full.
 INLINE Ref in_batch_if_needed(Ref ref) {
     const Record *record = record_at(ref);
-    uint4 launch = *(const uint4 *)&record->kernel;
-    if (!needs_batch(launch.x % 0x10000) || !may_join_batch(launch) ||
-        !fits_batch_form(record))
+    if (!needs_batch(record->kernel % 0x10000) || !record->batch_blocks || !fits_batch_form(record))
         return ref;
-    Ref batch = make_batch(record, 1, count_blocks(launch.z, launch.w));
+    Ref batch = make_batch(record, 1, record->batch_blocks);
     if (!batch) return 0;
     batch_members(batch)[0] = ref;
     trace_record(BROOD_EVENT_START, ref);
@@ -45,7 +44,7 @@ INLINE Ref in_batch_if_needed(Ref ref) {
 // What a job needs to know of a record, which takes one round trip.
 typedef struct Link {
     Ref next; // may be one of the marks
-    bool is_real;
+    bool is_real, will_grow;
     bool can_follow; // it can go to NVIDIA's runtime as the user's own kernel, ahead of its turn
 } Link;
 
@@ -63,7 +62,8 @@ INLINE Link read_link(Ref ref) {
                       !(KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_LAUNCHES);
     if (can_follow && footprint_warps(launch.y) > WARPS_OF_ANY_KERNEL)
         can_follow = block_threads(record->block) <= kernel_info(kernel)->max_threads;
-    return Link{can_follow ? links.next : NEXT_DONE, (launch.y & REAL) != 0, can_follow};
+    Ref next = can_follow ? links.next : NEXT_DONE;
+    return Link{next, (launch.y & REAL) != 0, next == NEXT_OPEN && launch.y & ENDS_PIECE, can_follow};
 }
 
 // The waves of a grid that the multiprocessors which we keep would cost a further one; else 0.
@@ -134,13 +134,14 @@ INLINE bool open_job(Job *job) {
 
 // Makes parts of the job's next grids. Light ones go along only if a real one or the chain's end
 // comes soon after them. Returns how many are worth it, which may be more than the `most` it makes.
-INLINE uint32_t find_grids(const Job *job, Part *parts, uint32_t most) {
-    Ref last = job->last, next = last ? read_link(last).next : job->head;
+INLINE uint32_t find_grids(const Job *job, Part *parts, uint32_t most, bool *will_grow) {
+    Link link = job->last ? read_link(job->last) : Link{job->head};
+    Ref last = job->last, next = link.next;
     uint32_t found = 0, worth = 0;
 #pragma unroll 1
     while (next && next < NEXT_DONE && worth <= most &&
            found - worth <= (worth | job->last ? LIGHT_RUN : LIGHT_HEAD)) {
-        Link link = read_link(next);
+        link = read_link(next);
         if (!link.can_follow && (last || !link.is_real)) break;
         if (found < most) parts[found] = Part{next, last, 0, job->stream};
         found++;
@@ -148,6 +149,7 @@ INLINE uint32_t find_grids(const Job *job, Part *parts, uint32_t most) {
         last = next, next = link.next;
     }
     for (uint32_t i = worth; i < min(found, most); i++) parts[i].ref = 0;
+    *will_grow = FACT(BROOD_HAS_PIECES) && link.will_grow;
     return worth;
 }
 
@@ -171,7 +173,8 @@ INLINE void plan_round(Job *job, Part *parts, uint32_t lanes) {
     if (is_new && !(places && open_job(job)))
         return release_launches(places), give_back(job, false);
     if (is_new) places--, job->launches = 1;
-    uint32_t worth = find_grids(job, parts, places), count = min(worth, places);
+    bool will_grow;
+    uint32_t worth = find_grids(job, parts, places, &will_grow), count = min(worth, places);
     job->launches += count;
     release_launches(places - count);
     if (is_new && !count) { // see offer_to_dispatcher()
@@ -181,6 +184,9 @@ INLINE void plan_round(Job *job, Part *parts, uint32_t lanes) {
     }
     if (count) job->last = parts[count - 1].ref;
     if (count && worth > count) return;
+    // A finisher between two pieces would leave the GPU idle for 20 us.
+    job->idle_rounds = count ? 0 : job->idle_rounds + 1;
+    if (will_grow && worth == count && job->idle_rounds < PIECE_PATIENCE) return;
     if (!is_new || count > 1) record_at(job->last)->links.parent = job->parent;
     parts[count] = Part{job->last, 0, job->launches, job->stream};
     *job = Job{};

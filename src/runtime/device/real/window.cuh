@@ -61,20 +61,6 @@ INLINE void take_from_queue(Window *window, uint32_t start, uint32_t count) {
     sync_warp();
 }
 
-INLINE bool may_join_batch(uint4 launch) {
-    return KERNEL_FACT(launch.x % 0x10000, BROOD_KERNEL_TRAITS) & BROOD_BATCHES &&
-           !(launch.y & REAL_BATCH) && count_blocks(launch.z, launch.w) <= INT32_MAX;
-}
-
-// Equal for grids of one kernel, block and shared memory whose sizes are within a factor of two,
-// so that at most half of a batch's blocks have nothing to do. Never 0.
-INLINE uint64_t batch_key(uint4 launch, uint2 shape) {
-    uint32_t kernel = launch.x % 0x10000, block = shape.x - BROOD_PACK_BLOCK(1, 1, 1);
-    uint64_t key = (kernel + 1) << 5 | __clz((uint32_t)count_blocks(launch.z, launch.w));
-    key = key << 26 | block % 1024 | (block >> 11) % 1024 << 10 | block >> 22 << 20;
-    return key << 18 | shape.y;
-}
-
 INLINE bool fits_batch_form(const Record *record) {
     return block_threads(record->block) <= kernel_info(record->kernel % 0x10000)->batch_max_threads;
 }
@@ -99,51 +85,45 @@ INLINE uint32_t home_of(uint64_t key) {
 }
 
 // Finds or founds a grid's group, and makes space there for its blocks. Returns GROUPS for none.
-OUTLINE uint32_t brood_find_group(uint4 launch, uint2 shape, Ref ref) {
-    uint64_t key = batch_key(launch, shape);
-    uint32_t blocks = count_blocks(launch.z, launch.w);
+OUTLINE uint32_t brood_find_group(uint64_t key, Ref ref, uint32_t blocks) {
 #pragma unroll 1
-    for (uint32_t probe = 0; probe < GROUPS; probe++) {
+    for (uint32_t probe = 0; blocks && probe < GROUPS; probe++) {
         Group *group = &brood_groups[(home_of(key) + probe) % GROUPS];
-        uint64_t held = VOLATILE(uint64_t, group->key);
-        if (!held) held = compare_exchange_wide(&group->key, 0, key);
+        uint64_t held = compare_exchange_wide(&group->key, 0, key);
         if (held && held != key) continue;
         if (!held) group->example = ref;
-        if (VOLATILE(uint32_t, group->most_blocks) < blocks) atomicMax(&group->most_blocks, blocks);
+        atomicMax(&group->most_blocks, blocks);
         return group - brood_groups;
     }
     return GROUPS;
 }
 
-// What decides a grid's group.
-typedef struct Likeness {
-    uint4 launch;
-    uint2 shape;
-} Likeness;
-
-INLINE bool differ(Likeness a, Likeness b) {
-    return a.launch.x ^ b.launch.x | a.launch.y ^ b.launch.y | a.launch.z ^ b.launch.z |
-           a.launch.w ^ b.launch.w | a.shape.x ^ b.shape.x | a.shape.y ^ b.shape.y;
+// Nearly every grid finds its group ready for it, at home or next door.
+INLINE uint32_t find_group(uint64_t key, uint32_t blocks, const Ref *ref) {
+    uint32_t index = home_of(key);
+    if (VOLATILE(uint64_t, brood_groups[index].key) != key) index = (index + 1) % GROUPS;
+    const volatile Group *group = &brood_groups[index];
+    if (!blocks | (group->key != key) | (group->most_blocks < blocks))
+        index = brood_find_group(key, *ref, blocks);
+    sync_warp();
+    return index;
 }
 
-// The whole warp calls. A lane's grid is often just like its last.
+// The whole warp calls.
 INLINE void count_groups(Window *window, uint32_t count) {
-    Likeness last = {};
-    uint32_t group = GROUPS;
 #pragma unroll 1
     for (uint32_t first = 0; first < count; first += ROWS_AT_ONCE * 32) {
-        Likeness rows[ROWS_AT_ONCE];
+        uint64_t keys[ROWS_AT_ONCE];
+        uint32_t blocks[ROWS_AT_ONCE];
 #pragma unroll
-        for (uint32_t row = 0, i = first + lane_index(); row < ROWS_AT_ONCE; row++, i += 32)
-            rows[row] = Likeness{*(const uint4 *)&record_at(window->heads[i])->kernel,
-                                 *(const uint2 *)&record_at(window->heads[i])->block};
+        for (uint32_t row = 0, i = first + lane_index(); row < ROWS_AT_ONCE; row++, i += 32) {
+            uint4 quad = *(const uint4 *)&record_at(window->heads[i])->batch_key;
+            keys[row] = (uint64_t)quad.y << 32 | quad.x, blocks[row] = quad.z;
+        }
         sync_warp(); // or each load would wait for the row before
 #pragma unroll
         for (uint32_t row = 0, i = first + lane_index(); row < ROWS_AT_ONCE; row++, i += 32) {
-            if (differ(rows[row], last))
-                group = may_join_batch(rows[row].launch) ? brood_find_group(rows[row].launch, rows[row].shape, window->heads[i]) : GROUPS;
-            last = rows[row];
-            sync_warp();
+            uint32_t group = find_group(keys[row], blocks[row], &window->heads[i]);
             window->group_of[i] = group;
             if (group < GROUPS && i < count) atomicAdd(&brood_groups[group].count, 1);
         }
