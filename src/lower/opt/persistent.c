@@ -72,7 +72,21 @@ static bool launches_wide_leaf(const Kernel *kernel) {
     return false;
 }
 
+// A lone warp is left to the coordinator.
+static bool has_mixed_leaves(const Graph *graph) {
+    uint32_t usual = 0;
+    VEC_EACH (member, &graph->kernels) {
+        const Kernel *kernel = *member;
+        uint32_t warps = (kernel->most_threads + 31) / 32;
+        if (!(kernel->traits & BROOD_LEAF) || (warps <= 1 && !(kernel->traits & BROOD_WIDE))) continue;
+        if (!kernel->block || (usual && warps != usual)) return true;
+        usual = warps;
+    }
+    return false;
+}
+
 void find_drivers(Program *program) {
+    VEC_EACH (graph, &program->graphs) (*graph)->has_mixed_leaves = has_mixed_leaves(*graph);
     VEC_EACH (member, &program->lowered) {
         Kernel *kernel = *member;
         kernel->graph->has_driver |= launches_wide_leaf(kernel) && !forks(kernel);

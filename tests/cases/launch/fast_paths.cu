@@ -96,6 +96,11 @@ template <int Blocks> __global__ void launch_three_grids() {
     for (int i = 0; i < 3; i++) count<1500 + Blocks><<<i == 1 ? Blocks : 16, 64>>>();
 }
 
+template <int Threads, int Then> __global__ void launch_two_block_sizes() {
+    count<2000 + Threads + Then><<<16, Threads>>>();
+    count<2000 + Threads + Then><<<2, Then>>>();
+}
+
 template <int Rows> __global__ void launch_wide_tail() {
     count_after_barrier<true><<<dim3(2, Rows), 32, 0, cudaStreamTailLaunch>>>();
 }
@@ -207,6 +212,15 @@ __global__ void start_parent_of_two_threads() { launch_from_first_thread<2><<<1,
 __global__ void start_other_in_one_shape() { launch_other<1><<<1, 1>>>(); }
 __global__ void start_other_a_thread_wider() { launch_other<2><<<1, 1>>>(); }
 
+template <int Threads> __global__ void launch_real_grids_in_order() {
+    dawdle();
+    for (int i = 0; i < 3 && threadIdx.x == 0; i++) count_as_real_grid<<<1, 32>>>();
+}
+
+template <int Threads> __global__ void start_real_grids_in_order() {
+    launch_real_grids_in_order<Threads><<<1, Threads>>>();
+}
+
 static void run(const char *name, void (*root)(), int blocks = 1, int threads = 1) {
     unsigned counted = 0;
     cudaMemcpyToSymbol(total, &counted, sizeof counted);
@@ -270,6 +284,12 @@ int main() {
     run("like grid after a short one", launch_growing_grids<30>);
     run("three loads in a row", launch_loading_grids<3>);
     run("two loads in a row", launch_loading_grids<2>);
+    run("one warp after four", launch_two_block_sizes<128, 32>);
+    run("one warp after three", launch_two_block_sizes<96, 32>);
+    run("eight warps after four", launch_two_block_sizes<128, 256>);
+    run("seven warps after four", launch_two_block_sizes<128, 224>);
+    run("real grids from a lone thread", start_real_grids_in_order<1>);
+    run("real grids from one of two threads", start_real_grids_in_order<2>);
     run("eight in order", launch_in_order<8>);
     run("seven in order", launch_in_order<7>);
     run("three light grids first", launch_light_then_real<3>);

@@ -18,13 +18,18 @@ EXPORT void brood_twin_begin(void) {
     // ptxas joins neighbouring loads only where it can see that the slice is aligned.
     SET(SLICE, (SELF_HAS(BROOD_BRIEF | BROOD_LOOSE) ? slice : pinned(slice)) & ~15u);
     bool runs_on = is_coarse(FACT(BROOD_OWN_TRAITS)) && SELF_HAS(BROOD_WIDE);
-    SET(THREAD, runs_on ? pinned(team_thread()) + lane_index() : team_thread());
+    uint32_t thread = team_thread(), warps = GET(TEAM_WARPS);
+    if (may_meet_other_team()) {
+        uint32_t own_warps = (block_threads(own_block()) + 31) / 32;
+        if (may_be_split() && own_warps > warps) thread += own_team()->first_thread;
+        warps = min(warps, own_warps);
+    }
+    SET(THREAD, runs_on ? pinned(thread) + lane_index() : thread);
     SET(GENERATION, 0);
-    if (!has_barrier_in_loop()) return;
-    SET(BARRIER, pinned(GET(TEAM) / 2));
-    if (FACT(BROOD_OWN_BLOCK)) return;
-    SET(TEAM_THREADS, pinned(GET(TEAM_WARPS) * 32));
-    SET(BARRIER_LANES, pinned(GET(TEAM_WARPS) > 1 ? ALL_LANES : 0));
+    if (has_barrier_in_loop()) SET(BARRIER, pinned(GET(TEAM) / 2));
+    if (FACT(BROOD_OWN_BLOCK) || !keeps_team_threads()) return;
+    SET(TEAM_THREADS, pinned(warps * 32));
+    if (has_barrier_in_loop()) SET(BARRIER_LANES, pinned(warps > 1 ? ALL_LANES : 0));
 }
 
 // All the team's threads call. Returns the thread's site.

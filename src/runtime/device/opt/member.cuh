@@ -50,7 +50,13 @@ INLINE bool take_first_run(Team *team) {
     bool has_more = own_blocks(team) > team->member_count;
     team->idle_members = count_idle_members(team);
     team->record.next_chunk = has_more ? 0 : NO_CHUNKS_LEFT;
-    if (!take_block(team, team->member_rank)) return false;
+    uint32_t block = team->member_rank, parts = parts_of_block(team, team->record.size);
+    if (parts > 1) {
+        NOTE_PATH(split_block);
+        team->first_thread = block % parts * footprint_warps(team->member_footprint) * 32;
+        block /= parts;
+    }
+    if (!take_block(team, block)) return false;
     if (has_more && is_coarse(team_traits(team))) {
         NOTE_PATH(stride);
         uint3 stride = block_index(team, team->member_count);
@@ -63,7 +69,8 @@ INLINE bool take_first_run(Team *team) {
 // Whether these words are of work for the members, in the same shape as the team's copy.
 INLINE bool has_same_shape(const Team *team, uint64_t words) {
     uint32_t lane = lane_index(), low = (uint32_t)words, size = words >> 32;
-    bool suits = is_persistent_work(low, 0) && (size & FOOTPRINT_MASK) == team->member_footprint;
+    bool suits = is_persistent_work(low, 0) && (size & FOOTPRINT_MASK) == team->member_footprint &&
+                 !(members_adapt() && (size ^ team->record.size) & FOOTPRINT_MASK);
     bool differs = (lane == LANE_OF(size) & !suits) |
                    (lane == LANE_OF(grid_x) & words != *(const uint64_t *)&team->record.grid_x);
     return !any_lane(differs);

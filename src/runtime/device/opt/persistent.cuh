@@ -28,13 +28,33 @@ INLINE bool is_persistent_work(uint32_t kernel, uint64_t blocks) {
            blocks <= LONGEST_PERSISTENT_WORK;
 }
 
-// The coordinator and the members each work this out, and must agree.
+// The members that one block of this size takes.
+INLINE uint32_t parts_of_block(const Team *team, uint32_t size) {
+    uint32_t warps = footprint_warps(size), own = footprint_warps(team->member_footprint);
+    return members_adapt() && warps > own ? warps / own : 1;
+}
+
+// For blocks of another size than the members', which must be few since they waste warps.
+INLINE bool can_adapt_to(const Team *team, uint32_t kernel, uint32_t size, uint32_t blocks) {
+    uint32_t own = team->member_footprint, traits = kernel >> 16;
+    if (footprint_warps(size) > footprint_warps(own))
+        return traits & BROOD_LOOSE && footprint_warps(size) % footprint_warps(own) == 0 &&
+               blocks * parts_of_block(team, size) <= team->member_count;
+    return footprint_warps(own) >= WARPS_WITH_TWO_BARRIERS &&
+           footprint_width(size) <= footprint_width(own) &&
+           blocks <= team->member_count * (traits & BROOD_BRIEF ? BLOCKS_PER_MEMBER : 1);
+}
+
+// The coordinator and the members each work this out, and must agree. A lone block of several warps
+// counts as wide, since the members would have to go if it did not fit the coordinator's team.
 INLINE bool suits_members(const Team *team, uint32_t kernel, uint32_t size, uint64_t blocks) {
+    if (blocks == 1 && footprint_warps(size) > 1) kernel |= BROOD_WIDE << 16;
+    if (!is_persistent_work(kernel, blocks)) return false;
+    if ((size & FOOTPRINT_MASK) != team->member_footprint)
+        return members_adapt() && can_adapt_to(team, kernel, size, blocks);
     bool is_large =
         team->member_count * footprint_width(size) * 2 > SETTING(workers) * SETTING(worker_warps);
-    return is_persistent_work(kernel, blocks) &&
-           (size & FOOTPRINT_MASK) == team->member_footprint &&
-           (is_large || blocks <= team->member_count * BLOCKS_PER_MEMBER);
+    return is_large || blocks <= team->member_count * BLOCKS_PER_MEMBER;
 }
 
 // All below that take or give a record's `words` are for the leader's whole warp.
@@ -65,7 +85,7 @@ INLINE bool is_independent(const Team *team) {
 INLINE uint32_t count_idle_members(const Team *team) {
     if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) && team->record.size & UNFENCED)
         return is_independent(team) ? team->member_count : 0;
-    uint64_t blocks = own_blocks(team);
+    uint64_t blocks = own_blocks(team) * parts_of_block(team, team->record.size);
     return blocks < team->member_count ? team->member_count - blocks : 0;
 }
 

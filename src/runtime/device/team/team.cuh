@@ -67,7 +67,10 @@ typedef struct __align__(16) Team {
     Ref polled_stream;            // the implicit stream of a block that yields
     uint32_t excused;             // arrivals that members have been spared so far
     uint32_t idle_members;        // see count_idle_members()
-    uint32_t unanswered;          // a coordinator's invitations, as entries of the ring
+    union {
+        uint32_t unanswered;   // a coordinator's invitations, as entries of the ring
+        uint32_t first_thread; // of a member's part of a block that is split
+    };
     uint32_t stride_x, stride_yz; // from each block of a member's run to the next, if its end is 0
     uint32_t turn_start;          // of a block that yields, in nanoseconds, or is timed, in cycles
     uint32_t claimed;             // the last generation that has tried to relaunch, plus one
@@ -155,11 +158,19 @@ INLINE bool is_coarse(uint32_t traits) {
 
 INLINE bool has_barrier_in_loop(void) { return SELF_HAS(BROOD_BARRIERS) && !SELF_HAS(BROOD_BRIEF); }
 
-// With the padding of its last warp.
+// Whether members of a persistent grid may run blocks of another size than their own. A smaller
+// block leaves some of their warps out, and several of them split a larger one that is loose.
+INLINE bool members_adapt(void) { return has_persistent_grids() && FACT(BROOD_HAS_MIXED_LEAVES); }
+INLINE bool may_meet_other_team(void) { return members_adapt() && SELF_HAS(BROOD_LEAF); }
+INLINE bool may_be_split(void) { return may_meet_other_team() && SELF_HAS(BROOD_LOOSE); }
+
+INLINE bool keeps_team_threads(void) { return has_barrier_in_loop() || may_meet_other_team(); }
+
+// Those that run the block at hand, with the padding of their last warp.
 INLINE uint32_t team_threads(void) {
-    uint32_t block = FACT(BROOD_OWN_BLOCK);
-    if (block) return (block_threads(block) + 31) & ~31u;
-    return has_barrier_in_loop() ? GET(TEAM_THREADS) : GET(TEAM_WARPS) * 32;
+    uint32_t own = round_up(block_threads(FACT(BROOD_OWN_BLOCK)), 32);
+    if (own) return may_be_split() ? min(own, GET(TEAM_WARPS) * 32) : own;
+    return keeps_team_threads() ? GET(TEAM_THREADS) : GET(TEAM_WARPS) * 32;
 }
 
 // Teams of two warps and more start at least two apart, so sixteen barriers are enough.
@@ -167,12 +178,21 @@ INLINE uint32_t team_barrier_id(void) {
     return has_barrier_in_loop() ? GET(BARRIER) : GET(TEAM) / 2;
 }
 
-// All the team's threads call, each warp together.
-INLINE void team_sync(void) {
-    uint32_t threads = team_threads();
+INLINE void sync_at(uint32_t barrier, uint32_t threads) {
     sync_warp();
-    if (threads > 32)
-        asm volatile("bar.sync %0, %1;" ::"r"(team_barrier_id()), "r"(threads) : "memory");
+    if (threads > 32) asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+
+// All the block's threads in the team call, each warp together.
+INLINE void team_sync(void) { sync_at(team_barrier_id(), team_threads()); }
+
+enum { WARPS_WITH_TWO_BARRIERS = 4 };
+
+// All the team's warps call, between blocks. Those that a block leaves out wait here while it runs,
+// and so at the team's last barrier.
+INLINE void gather_team(void) {
+    uint32_t first = GET(TEAM), warps = GET(TEAM_WARPS);
+    sync_at(members_adapt() ? (first + warps) / 2 - 1 : first / 2, warps * 32);
 }
 
 // The lanes may call from different places.

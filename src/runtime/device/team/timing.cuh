@@ -21,7 +21,7 @@ INLINE bool is_known_slow(uint32_t kernel, uint64_t blocks) {
 
 // All the team's threads call both of these, the second once the block has ended.
 INLINE void start_timing(void) {
-    if (SELF_HAS(BROOD_REAL_IF_SLOW) && GET(THREAD) == 0) own_team()->turn_start = clock();
+    if (SELF_HAS(BROOD_REAL_IF_SLOW) && team_thread() == 0) own_team()->turn_start = clock();
 }
 
 // Since the last call for this kernel, at about two to a nanosecond.

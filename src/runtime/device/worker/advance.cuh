@@ -39,8 +39,8 @@ INLINE Step open_for_persistent(Team *team) {
         if (suits_members(team, copy->kernel, copy->size, team->block_end)) return STEP_COORDINATE;
         // A chain that began with a short grid gets more members for a long one. That ends,
         // since afterwards all that it could invite have come, or some have not answered.
-        bool outgrows = could_persist(team) && members_to_invite(team) > team->member_count &&
-                        (copy->size & FOOTPRINT_MASK) == team->member_footprint &&
+        bool outgrows = could_persist(team) && members_to_invite(team) * footprint_width(copy->size) > team->member_count * footprint_width(team->member_footprint) &&
+                        (members_adapt() || (copy->size & FOOTPRINT_MASK) == team->member_footprint) &&
                         team->runs_since_post < COORDINATOR_PATIENCE && !team->unanswered &&
                         has_workers_for_members(team);
         if (team_traits(team) & BROOD_POLLS || is_worth_sharing(team))

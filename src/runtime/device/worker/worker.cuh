@@ -67,6 +67,17 @@ INLINE bool is_admitted(void) {
     return false;
 }
 
+// Whether the block at hand has a use for this warp. All the team's warps call. They meet again
+// before a smaller block, which could end before the others have seen that it is one.
+INLINE bool takes_part(void) {
+    if (!members_adapt()) return true;
+    uint32_t warps = footprint_warps(own_team()->record.size);
+    if (warps >= GET(TEAM_WARPS)) return true;
+    if (own_warp() == GET(TEAM) && lane_index() == 0) NOTE_PATH(smaller_block);
+    gather_team();
+    return own_warp() - GET(TEAM) < warps;
+}
+
 EXPORT void brood_work(void) {
     bool follows_root = !SETTING(has_dispatcher) && !SETTING(overlaps_root);
     if (follows_root) await_root();
@@ -96,13 +107,13 @@ EXPORT void brood_work(void) {
 #pragma unroll 1
         for (;;) {
             if (own_warp() == GET(TEAM)) lead();
-            team_sync();
+            gather_team();
             uint32_t warps = VOLATILE(uint32_t, brood_worker.staying[own_warp()]);
             uint32_t kernel = VOLATILE(uint16_t, own_team()->record.kernel);
             if (!warps) break;
             SET(TEAM_WARPS, warps);
             if (has_tasks() && own_team()->state == TEAM_AT_TASKS) run_tasks(own_team());
-            else asm volatile("brood_tell.run %0;" ::"r"(kernel) : "memory");
+            else if (takes_part()) asm volatile("brood_tell.run %0;" ::"r"(kernel) : "memory");
         }
         sync_warp();
         fence_block(); // this warp's use of its slice comes before the next team's
