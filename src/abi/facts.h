@@ -122,7 +122,7 @@ typedef enum BroodFact {
     BROOD_TWINS_LAUNCH,
     BROOD_HAS_PIECES, // a root or a twin may hand its implicit stream over in pieces
     BROOD_HAS_INDEPENDENT_GRIDS,
-    BROOD_HAS_MIXED_LEAVES, // their blocks may have different numbers of warps
+    BROOD_HAS_MIXED_LEAVES, // they are not all wide grids with blocks of one size
     BROOD_TASK_UNITS,   // of each task's record; 0 in a graph without tasks
     BROOD_TASKS_PAUSE,  // some could launch more than BROOD_TASK_LAUNCHES, so all ask first
     BROOD_KERNEL_COUNT, // in the image

@@ -79,7 +79,7 @@ static bool has_mixed_leaves(const Graph *graph) {
         const Kernel *kernel = *member;
         uint32_t warps = (kernel->most_threads + 31) / 32;
         if (!(kernel->traits & BROOD_LEAF) || (warps <= 1 && !(kernel->traits & BROOD_WIDE))) continue;
-        if (!kernel->block || (usual && warps != usual)) return true;
+        if (!(kernel->traits & BROOD_WIDE) || !kernel->block || (usual && warps != usual)) return true;
         usual = warps;
     }
     return false;

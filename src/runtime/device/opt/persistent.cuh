@@ -48,7 +48,7 @@ INLINE bool can_adapt_to(const Team *team, uint32_t kernel, uint32_t size, uint3
 // The coordinator and the members each work this out, and must agree. A lone block of several warps
 // counts as wide, since the members would have to go if it did not fit the coordinator's team.
 INLINE bool suits_members(const Team *team, uint32_t kernel, uint32_t size, uint64_t blocks) {
-    if (blocks == 1 && footprint_warps(size) > 1) kernel |= BROOD_WIDE << 16;
+    if (members_adapt() && blocks == 1 && footprint_warps(size) > 1) kernel |= BROOD_WIDE << 16;
     if (!is_persistent_work(kernel, blocks)) return false;
     if ((size & FOOTPRINT_MASK) != team->member_footprint)
         return members_adapt() && can_adapt_to(team, kernel, size, blocks);
