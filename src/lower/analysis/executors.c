@@ -132,16 +132,24 @@ static bool has_forking_child(const Graph *graph) {
     return false;
 }
 
+// Only one block launches, as where a sweep queues the next. The graph's workers would have to
+// handle named streams for the implicit ones of a real grid.
+static bool is_nearly_wide_leaf(Program *program, const Kernel *kernel) {
+    const uint32_t obstacles = BROOD_IMPLICIT | BROOD_SUSPENDS | BROOD_POLLS | BROOD_RECURSES;
+    return kernel->has_twin && has(kernel, BROOD_WIDE) && !(kernel->traits & obstacles) &&
+           launches_from_one_block(program, kernel);
+}
+
 // A twin keeps up with its kernel if that is a plain one, with all its occupancy and registers to
 // spare. Coarsening makes up for much else.
-static bool is_worth_timing(const Program *program, const Kernel *kernel) {
+static bool is_worth_timing(Program *program, const Kernel *kernel) {
+    if (!is_enabled(program, BROOD_OPT_TIMING) || kernel->is_task || is_misaligned(kernel)) return false;
+    if (!has(kernel, BROOD_LEAF)) return is_nearly_wide_leaf(program, kernel);
     bool keeps_up = !kernel->has_calls && kernel->graph->registers == FULL_OCCUPANCY_REGISTERS &&
                     kernel->pressure + CONTEXT_REGISTERS <= FULL_OCCUPANCY_REGISTERS;
     bool may_be_long =
         has(kernel, BROOD_WIDE) || !(has(kernel, BROOD_BRIEF) || has_forking_child(kernel->graph));
-    return is_enabled(program, BROOD_OPT_TIMING) && has(kernel, BROOD_LEAF) && may_be_long &&
-           !kernel->is_task && !is_misaligned(kernel) &&
-           !(has(kernel, BROOD_LOOSE) && (keeps_up || has(kernel, BROOD_BRIEF)));
+    return may_be_long && !(has(kernel, BROOD_LOOSE) && (keeps_up || has(kernel, BROOD_BRIEF)));
 }
 
 // Flattened recursion would need a larger stack than the user's own kernel.
@@ -163,7 +171,7 @@ bool may_be_seeded(const Kernel *kernel) {
     return must_be_seeded(kernel) || (has(kernel, BROOD_IMPLICIT) && kernel->uses_dynamic_shared);
 }
 
-static void choose_for_graph(const Program *program, Graph *graph) {
+static void choose_for_graph(Program *program, Graph *graph) {
     VEC_EACH (kernel, &graph->kernels)
         VEC_EACH (site, &(*kernel)->sites)
             VEC_EACH (target, &site->targets) (*target)->is_child = true;

@@ -16,6 +16,8 @@ enum {
     SHORT_RUN_LOG2 = 2,        // runs grow past this only while each team
     CHUNKS_PER_TEAM_LOG2 = 2,  // still gets this many (stencil)
     CHUNKED_BLOCKS = 1024,     // in a shorter grid, a chunk is one block
+    LONGEST_STRIDING_GRID = 1 << 16, // blocks; past this, chunks are long and even things out
+    WORKERS_PER_SPARED = 16,   // by a grid whose shares stride
     MOST_SHARES_AT_ONCE = 128, // that one thread offers sooner than a team could (frames)
     BLOCKS_BETWEEN_LOOKS = 4,  // at the ring, to see whether a grid should be shared (bfs)
 
@@ -73,6 +75,7 @@ enum {
     // Real grids
     CROWDED_QUEUE = 96, // fewer go side by side, with their successors (segsort)
     SMALLEST_REAL_BATCH = 8,
+    SMALL_REAL_GRID = 32, // blocks; it joins a batch even if the queue is not crowded
     FIRST_REAL_ROUND = 3, // grids of a chain; finding more would hold up the first
     LIGHT_HEAD = 3,       // light grids that may lead a real chain
     LIGHT_RUN = 24,       // and follow a real grid in it; each costs 3 us, and a return up to 80

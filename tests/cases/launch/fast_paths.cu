@@ -25,24 +25,29 @@ template <bool Meets> __global__ void count_after_barrier() {
     atomicAdd(&total, 1);
 }
 
+template <int Scenario, bool Meets> __global__ void count_or_meet() {
+    if (Meets) __syncthreads();
+    atomicAdd(&total, 1);
+}
+
 template <int Grids> __global__ void launch_wide_grids() {
     for (int i = 0; i < Grids; i++) count<400 + Grids><<<16, 64>>>();
 }
 
-template <int Threads> __global__ void launch_wide_grid() { count<900><<<16, Threads>>>(); }
+template <int Threads> __global__ void launch_wide_grid() { count_or_meet<900, true><<<16, Threads>>>(); }
 
 template <int Threads> __global__ void launch_wide_then_narrow() {
-    count<900><<<16, 64>>>();
+    count_or_meet<900, true><<<16, 64>>>();
     launch_wide_grid<64><<<1, 1>>>();
     launch_wide_grid<Threads><<<1, 1>>>();
 }
 
 template <int Threads> __global__ void launch_unordered_grid() {
-    count<901><<<16, Threads, UNORDERED>>>();
+    count_or_meet<901, true><<<16, Threads, UNORDERED>>>();
 }
 
 template <int Threads> __global__ void launch_wide_then_unordered() {
-    count<901><<<16, 64>>>();
+    count_or_meet<901, true><<<16, 64>>>();
     launch_unordered_grid<64><<<1, 1>>>();
     launch_unordered_grid<Threads><<<1, 1>>>();
 }
@@ -96,10 +101,12 @@ template <int Blocks> __global__ void launch_three_grids() {
     for (int i = 0; i < 3; i++) count<1500 + Blocks><<<i == 1 ? Blocks : 16, 64>>>();
 }
 
-template <int Threads, int Then> __global__ void launch_two_block_sizes() {
-    count<2000 + Threads + Then><<<16, Threads>>>();
-    count<2000 + Threads + Then><<<2, Then>>>();
+template <int Threads, bool Meets> __global__ void launch_two_block_sizes() {
+    count<2000 + Threads><<<16, Threads>>>();
+    count_or_meet<Threads, Meets><<<2, 32>>>();
 }
+
+template <int Blocks> __global__ void launch_long_grid() { count<2200 + Blocks><<<Blocks, 32>>>(); }
 
 template <int Rows> __global__ void launch_wide_tail() {
     count_after_barrier<true><<<dim3(2, Rows), 32, 0, cudaStreamTailLaunch>>>();
@@ -190,6 +197,10 @@ template <int Cycles> __global__ void launch_timed_grids() {
 }
 
 __global__ void launch_real_grids() { count_as_real_grid<<<1, 32, UNORDERED>>>(); }
+
+__global__ void launch_real_chains() {
+    for (int i = 0; i < 2; i++) count_as_real_grid<<<1, 32>>>();
+}
 
 // The host's grid is not run by a team, so these scenarios start one level down.
 __global__ void start_six_chains() { launch_several<6><<<1, 1>>>(); }
@@ -284,10 +295,13 @@ int main() {
     run("like grid after a short one", launch_growing_grids<30>);
     run("three loads in a row", launch_loading_grids<3>);
     run("two loads in a row", launch_loading_grids<2>);
-    run("one warp after four", launch_two_block_sizes<128, 32>);
-    run("one warp after three", launch_two_block_sizes<96, 32>);
-    run("eight warps after four", launch_two_block_sizes<128, 256>);
-    run("seven warps after four", launch_two_block_sizes<128, 224>);
+    run("one warp after four", launch_two_block_sizes<128, true>);
+    run("one warp after three", launch_two_block_sizes<96, true>);
+    run("loose warps after four", launch_two_block_sizes<128, false>);
+    run("one long grid", launch_long_grid<1024>);
+    run("one grid a block shorter", launch_long_grid<1023>);
+    run("eight small real grids", launch_real_grids, 1, 8);
+    run("seven small real grids", launch_real_grids, 1, 7);
     run("real grids from a lone thread", start_real_grids_in_order<1>);
     run("real grids from one of two threads", start_real_grids_in_order<2>);
     run("eight in order", launch_in_order<8>);
@@ -298,6 +312,6 @@ int main() {
         run(name, launch_timed_grids<1000000>);
     for (auto name : {"quick grids once", "quick grids twice", "quick grids again"})
         run(name, launch_timed_grids<0>);
-    run("crowd of real grids", launch_real_grids, 1, 96);
-    run("one real grid fewer", launch_real_grids, 1, 95);
+    run("crowd of real grids", launch_real_chains, 96);
+    run("one real grid fewer", launch_real_chains, 95);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/device/api/handles.cuh"
+#include "runtime/device/core/likeness.cuh"
 #include "runtime/device/team/timing.cuh"
 
 INLINE bool fills_clusters(uint32_t kernel, dim3 grid) {
@@ -90,18 +91,6 @@ INLINE void report_demand(void) {
     else if (!(peers & lanes_below())) atomicAdd(&TREE->demand, min(warps * __popc(peers), most));
 }
 
-// Grids of one kernel, block and shared memory can join a batch if their sizes are within a factor
-// of two, so that at most half of its blocks have nothing to do. The launching threads work this
-// out, since the dispatcher has few.
-INLINE void offer_for_batch(Record *record, uint32_t kernel, dim3 grid, dim3 block, uint32_t shared) {
-    uint64_t blocks = count_blocks(grid.x, grid.y | grid.z << 16);
-    if (!(KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_BATCHES) || blocks > INT32_MAX) return;
-    uint64_t key = (kernel + 1) << 5 | __clz((uint32_t)blocks);
-    key = key << 26 | block.x - 1 | block.y - 1 << 10 | block.z - 1 << 20;
-    record->batch_key = key << 18 | shared;
-    record->batch_blocks = blocks;
-}
-
 // A bad configuration still gets a buffer, since its arguments are still evaluated.
 INLINE void *open_launch(Caller caller, uint32_t kernel, dim3 grid, dim3 block, uint32_t shared,
                          bool must_be_real) {
@@ -123,9 +112,9 @@ INLINE void *open_launch(Caller caller, uint32_t kernel, dim3 grid, dim3 block, 
     if (caller == BY_ROOT) SET(OPEN_DEMAND, demand_of(grid, size));
     // No path of a team's takes a record without traits for its own.
     uint32_t traits = is_real(size) ? 0 : KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS);
-    write_header(ref, 0, make_uint4(kernel | traits << 16, size, grid.x, grid.y | grid.z << 16),
-                 BROOD_PACK_BLOCK(block.x, block.y, block.z), shared);
-    if (is_real(size)) offer_for_batch(record_at(ref), kernel, grid, block, shared);
+    uint32_t grid_yz = grid.y | grid.z << 16, packed = BROOD_PACK_BLOCK(block.x, block.y, block.z);
+    write_header(ref, 0, make_uint4(kernel | traits << 16, size, grid.x, grid_yz), packed, shared);
+    if (is_real(size)) offer_for_batch(record_at(ref), kernel, count_blocks(grid.x, grid_yz), BlockShape{packed, shared});
     // Reading a sector that was only partly written would fetch the rest from memory first.
     uint4 *arguments = (uint4 *)record_arguments(ref, kernel);
     uint32_t bytes = KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_BYTES);

@@ -117,12 +117,15 @@ INLINE bool append_for_block(Caller caller, Ref *last, Ref ref) {
     return link_after(previous, ref);
 }
 
+INLINE bool has_started_nothing(Caller caller) { return caller == BY_ROOT && !SETTING(overlaps_root); }
+
 // Settles what follows the last record of a named stream. It pairs with the exchange in complete():
 // of the two, the later frees the record. True if that is us.
 INLINE bool settle_successor(Caller caller, Ref last, Ref next) {
     Record *record = record_at(last);
-    if (caller == BY_ROOT && !SETTING(overlaps_root)) {
+    if (has_started_nothing(caller)) { // then the chain is as good as an implicit stream's
         record->links.next = next;
+        atomicAnd(&record->size, ~IN_NAMED_STREAM);
         return false;
     }
     if (atomicExch(&record->links.next, next) != NEXT_DONE) return false;
@@ -131,13 +134,27 @@ INLINE bool settle_successor(Caller caller, Ref last, Ref next) {
     return true;
 }
 
+// Makes `ref` the stream's last record, and returns the one that was.
+INLINE Ref replace_last(Caller caller, Ref stream, Ref ref) {
+    Ref *last = &handle_at(stream)->value;
+    bool has_one_block = USES(SPECIALISATION) && has_started_nothing(caller) && (gridDim.x | gridDim.y | gridDim.z) == 1;
+    if (has_one_block && (blockDim.x | blockDim.y | blockDim.z) == 1) {
+        Ref previous = *last;
+        *last = ref;
+        return previous;
+    }
+    // The record may start as soon as it is linked, or the next thread change it.
+    if (has_one_block) fence_block();
+    else fence_device();
+    return atomicExch(last, ref);
+}
+
 // True if the stream was idle, so that the record starts a chain.
 INLINE bool append_to_stream(Caller caller, Ref stream, Ref ref, uint32_t size) {
     NOTE_PATH(named_stream);
     record_at(ref)->links.next = NEXT_OPEN;
     record_at(ref)->size = size | IN_NAMED_STREAM;
-    fence_device(); // the record may start as soon as it is linked
-    Ref last = atomicExch(&handle_at(stream)->value, ref);
+    Ref last = replace_last(caller, stream, ref);
     return !last || settle_successor(caller, last, ref);
 }
 
@@ -242,7 +259,7 @@ INLINE Ref implicit_stream(Caller caller) {
     if (caller == BY_TEAM) return own_team()->polled_stream;
     Ref *place = real_block_stream(), stream = *(volatile Ref *)place;
     if (!stream && (stream = new_owned_handle(caller, HANDLE_STREAM))) {
-        fence_device(); // pairs with the fence in append_to_stream()
+        fence_device(); // pairs with the fence in replace_last()
         Ref earlier = atomicCAS(place, 0, stream);
         if (earlier) stream = earlier;
     }

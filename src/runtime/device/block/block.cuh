@@ -12,36 +12,59 @@
 
 // ---- The start and the end of a block ----
 
+// The x of a block of a short grid, and its y and z packed as the grid's are. Past the end of the
+// grid, z is at least the grid's.
+INLINE uint2 packed_index(uint32_t block, uint32_t grid_x, uint32_t grid_yz) {
+    uint32_t row = block / grid_x, grid_y = grid_yz % 0x10000, z = row < grid_y ? 0 : row / grid_y;
+    return make_uint2(block - row * grid_x, row - z * grid_y | min(z, 0xffffu) << 16);
+}
+
 // All the team's threads call, when they come from the worker's loop.
 EXPORT void brood_twin_begin(void) {
     uint32_t slice = __cvta_generic_to_shared(brood_slices) + GET(TEAM) * SETTING(slice_bytes);
     // ptxas joins neighbouring loads only where it can see that the slice is aligned.
     SET(SLICE, (SELF_HAS(BROOD_BRIEF | BROOD_LOOSE) ? slice : pinned(slice)) & ~15u);
     bool runs_on = is_coarse(FACT(BROOD_OWN_TRAITS)) && SELF_HAS(BROOD_WIDE);
-    uint32_t thread = team_thread(), warps = GET(TEAM_WARPS);
-    if (may_meet_other_team()) {
-        uint32_t own_warps = (block_threads(own_block()) + 31) / 32;
-        if (may_be_split() && own_warps > warps) thread += own_team()->first_thread;
-        warps = min(warps, own_warps);
-    }
-    SET(THREAD, runs_on ? pinned(thread) + lane_index() : thread);
+    SET(THREAD, runs_on ? pinned(team_thread()) + lane_index() : team_thread());
     SET(GENERATION, 0);
     if (has_barrier_in_loop()) SET(BARRIER, pinned(GET(TEAM) / 2));
     if (FACT(BROOD_OWN_BLOCK) || !keeps_team_threads()) return;
+    uint32_t warps = may_meet_other_team() ? footprint_warps(own_team()->record.size) : GET(TEAM_WARPS);
     SET(TEAM_THREADS, pinned(warps * 32));
     if (has_barrier_in_loop()) SET(BARRIER_LANES, pinned(warps > 1 ? ALL_LANES : 0));
 }
 
+// Puts the thread at a block, by its place in the grid. False if that lies past the end.
+INLINE bool go_to_block(uint32_t block) {
+    uint32_t grid_x = own_team()->record.grid_x, grid_yz = own_team()->record.grid_yz;
+    uint2 at = packed_index(block, grid_x, grid_yz);
+    SET(CTAID_X, at.x);
+    SET(CTAID_YZ, at.y);
+    return block < count_blocks(grid_x, grid_yz);
+}
+
+// The members' warps, in the order of their ranks, take the warps of one block after another. False
+// for one that is left over.
+INLINE bool take_dealt_warp(void) {
+    const Team *team = own_team();
+    uint32_t each = (block_threads(own_block()) + 31) / 32;
+    uint32_t warp = team->member_rank * GET(TEAM_WARPS) + team_thread() / 32, block = warp / each;
+    SET(THREAD, warp % each * 32 + lane_index());
+    return go_to_block(block) && (block + 1) * each <= team->member_count * GET(TEAM_WARPS);
+}
+
 // All the team's threads call. Returns the thread's site.
 EXPORT uint32_t brood_block_begin(void) {
-    uint32_t thread = GET(THREAD), block = own_block(), threads = block_threads(block);
-    set_thread_index(thread, block);
     SET(CTAID_X, own_team()->block_x);
     SET(CTAID_END, own_team()->block_end_x);
-    if (may_stride()) SET(CTAID_YZ, own_team()->block_y | own_team()->block_z << 16);
+    if (keeps_own_row()) SET(CTAID_YZ, own_team()->block_y | own_team()->block_z << 16);
+    bool has_block = !is_dealt() || take_dealt_warp();
+    uint32_t thread = GET(THREAD), block = own_block(), threads = block_threads(block);
+    set_thread_index(thread, block);
     if (SELF_HAS(BROOD_YIELDS)) own_team()->turn_start = nanoseconds();
     start_timing();
-    uint32_t site = thread < threads || threads % 32 == 0 ? BROOD_SITE_START : BROOD_SITE_END;
+    bool takes_part = has_block && (thread < threads || threads % 32 == 0);
+    uint32_t site = takes_part ? BROOD_SITE_START : BROOD_SITE_END;
     if (SELF_HAS(BROOD_SUSPENDS) && own_team()->record.frame) site = resume(thread, threads);
     if (SELF_HAS(BROOD_COLLECTIVES)) {
         brood_worker.gone[own_warp()] = warp_votes(site == BROOD_SITE_END);
@@ -51,17 +74,15 @@ EXPORT uint32_t brood_block_begin(void) {
     return site;
 }
 
-// Every thread of the team calls. A member that strides has no other use for `block`.
+// Every thread of the team calls. A team that strides has no other use for `block`.
 INLINE bool claim_on(void) {
     Team *team = own_team();
     uint32_t claimed = team_thread() == 0 ? atomicAdd(&record_at(team->grid)->next_chunk, 1) : 0;
     team_sync();
     if (team_thread() == 0) {
         NOTE_PATH(paced);
-        uint32_t block = team->member_count + claimed, grid_x = team->record.grid_x;
-        uint32_t row = block / grid_x, grid_y = team->record.grid_yz % 0x10000;
-        uint32_t z = row < grid_y ? 0 : row / grid_y, yz = row - z * grid_y | z << 16;
-        VOLATILE(uint64_t, team->block) = (uint64_t)yz << 32 | block - row * grid_x;
+        uint2 at = packed_index(team->record.first_chunk + claimed, team->record.grid_x, team->record.grid_yz);
+        VOLATILE(uint64_t, team->block) = (uint64_t)at.y << 32 | at.x;
     }
     team_sync();
     uint64_t at = VOLATILE(uint64_t, team->block);
@@ -72,7 +93,7 @@ INLINE bool claim_on(void) {
 
 INLINE bool stride_on(void) {
     // The padding of a last warp does not come here.
-    if (FACT(BROOD_OWN_IS_PACED) && block_threads(own_block()) % 32 == 0) return claim_on();
+    if (FACT(BROOD_OWN_IS_PACED) && block_threads(own_block()) == team_threads()) return claim_on();
     const Team *team = own_team();
     uint32_t grid_x = VOLATILE(uint32_t, team->record.grid_x),
              grid_yz = VOLATILE(uint32_t, team->record.grid_yz);

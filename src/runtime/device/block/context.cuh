@@ -16,9 +16,15 @@ INLINE uint32_t own_shared_bytes(void) {
            own_team()->record.shared_bytes;
 }
 
-// Whether a member of a persistent grid may give this twin a run with a stride.
-INLINE bool may_stride(void) {
-    return has_persistent_grids() && SELF_HAS(BROOD_WIDE_LEAF) && is_coarse(FACT(BROOD_OWN_TRAITS));
+// Whether this twin may get a run with a stride.
+INLINE bool may_stride(void) { return SELF_HAS(BROOD_WIDE_LEAF) && can_stride(FACT(BROOD_OWN_TRAITS)); }
+
+// Whether its threads may be at other rows of the grid than their team.
+INLINE bool keeps_own_row(void) { return may_stride() || (may_be_dealt() && SELF_HAS(BROOD_WIDE)); }
+
+// Only a member has blocks that are not its own size.
+INLINE bool is_dealt(void) {
+    return may_be_dealt() && (block_threads(own_block()) + 31) / 32 != GET(TEAM_WARPS);
 }
 
 INLINE void set_thread_index(uint32_t thread, uint32_t block) {
@@ -40,10 +46,10 @@ EXPORT uint32_t brood_twin_tid_y(void) { return GET(TID_Y); }
 EXPORT uint32_t brood_twin_tid_z(void) { return GET(TID_Z); }
 EXPORT uint32_t brood_twin_ctaid_x(void) { return GET(CTAID_X); }
 EXPORT uint32_t brood_twin_ctaid_y(void) {
-    return may_stride() ? GET(CTAID_YZ) % 0x10000 : team_word(&own_team()->block_y);
+    return keeps_own_row() ? GET(CTAID_YZ) % 0x10000 : team_word(&own_team()->block_y);
 }
 EXPORT uint32_t brood_twin_ctaid_z(void) {
-    return may_stride() ? GET(CTAID_YZ) >> 16 : team_word(&own_team()->block_z);
+    return keeps_own_row() ? GET(CTAID_YZ) >> 16 : team_word(&own_team()->block_z);
 }
 EXPORT uint32_t brood_twin_nctaid_x(void) { return own_team()->record.grid_x; }
 EXPORT uint32_t brood_twin_nctaid_y(void) { return own_team()->record.grid_yz % 0x10000; }

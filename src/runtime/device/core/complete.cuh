@@ -52,7 +52,7 @@ INLINE Ready complete(Ref ref, Links links, uint32_t size, bool acquire) {
         if (has_open_chains() && links.next == NEXT_OPEN) {
             fence_device(); // pairs with the fence in settle_successor()
             links.next = atomicExch(&record->links.next, NEXT_DONE);
-            if (links.next != NEXT_OPEN) fence_acquire(); // pairs with append_to_stream()
+            if (links.next != NEXT_OPEN) fence_acquire(); // pairs with replace_last()
         }
         if (has_open_chains() && links.next == NEXT_OPEN) links.next = 0;
         else free_record(ref, size);

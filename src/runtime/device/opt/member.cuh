@@ -44,25 +44,21 @@ INLINE bool take_further_run(Team *team) {
                                      : atomicAdd(&record_at(team->grid)->next_chunk, 1)));
 }
 
-// Loose threads stride through all the member's blocks in one run. The blocks that run at any time
-// then lie side by side, as the hardware's do, which memory rewards.
+// Coarse blocks are all in this one run.
 INLINE bool take_first_run(Team *team) {
-    bool has_more = own_blocks(team) > team->member_count;
+    bool is_dealt = deals_warps(team, team->record.kernel, team->record.size);
+    uint32_t at_once = is_dealt ? dealt_blocks(team, team->record.size) : team->member_count;
+    bool has_more = own_blocks(team) > at_once;
     team->idle_members = count_idle_members(team);
     team->record.next_chunk = has_more ? 0 : NO_CHUNKS_LEFT;
-    uint32_t block = team->member_rank, parts = parts_of_block(team, team->record.size);
-    if (parts > 1) {
-        NOTE_PATH(split_block);
-        team->first_thread = block % parts * footprint_warps(team->member_footprint) * 32;
-        block /= parts;
+    if (is_dealt) { // each warp finds its own block
+        if (team->member_rank >= count_busy_members(team)) return false;
+        NOTE_PATH(dealt_warps);
+        team->block_x = team->block_y = team->block_z = 0, team->block_end_x = 1;
+    } else if (!take_block(team, team->member_rank)) {
+        return false;
     }
-    if (!take_block(team, block)) return false;
-    if (has_more && is_coarse(team_traits(team))) {
-        NOTE_PATH(stride);
-        uint3 stride = block_index(team, team->member_count);
-        team->stride_x = stride.x, team->stride_yz = stride.y | stride.z << 16;
-        team->block_end_x = 0;
-    }
+    if (has_more && is_coarse(team_traits(team))) make_run_stride(team, 0, at_once);
     return true;
 }
 

@@ -28,21 +28,22 @@ INLINE bool is_persistent_work(uint32_t kernel, uint64_t blocks) {
            blocks <= LONGEST_PERSISTENT_WORK;
 }
 
-// The members that one block of this size takes.
-INLINE uint32_t parts_of_block(const Team *team, uint32_t size) {
-    uint32_t warps = footprint_warps(size), own = footprint_warps(team->member_footprint);
-    return members_adapt() && warps > own ? warps / own : 1;
+// Whether the members run such a grid warp by warp.
+INLINE bool deals_warps(const Team *team, uint32_t kernel, uint32_t size) {
+    return members_adapt() && kernel >> 16 & BROOD_LOOSE && footprint_warps(size) != footprint_warps(team->member_footprint);
 }
 
-// For blocks of another size than the members', which must be few since they waste warps.
-INLINE bool can_adapt_to(const Team *team, uint32_t kernel, uint32_t size, uint32_t blocks) {
-    uint32_t own = team->member_footprint, traits = kernel >> 16;
-    if (footprint_warps(size) > footprint_warps(own))
-        return traits & BROOD_LOOSE && footprint_warps(size) % footprint_warps(own) == 0 &&
-               blocks * parts_of_block(team, size) <= team->member_count;
-    return footprint_warps(own) >= WARPS_WITH_TWO_BARRIERS &&
-           footprint_width(size) <= footprint_width(own) &&
-           blocks <= team->member_count * (traits & BROOD_BRIEF ? BLOCKS_PER_MEMBER : 1);
+// How many of its blocks then run at once.
+INLINE uint32_t dealt_blocks(const Team *team, uint32_t size) {
+    return team->member_count * footprint_warps(team->member_footprint) / footprint_warps(size);
+}
+
+// A smaller block leaves warps unused, so there must be few.
+INLINE bool fits_members(const Team *team, uint32_t kernel, uint32_t size, uint32_t blocks) {
+    uint32_t own = team->member_footprint;
+    return members_adapt() && footprint_warps(own) >= WARPS_WITH_TWO_BARRIERS &&
+           footprint_warps(size) <= footprint_warps(own) && footprint_width(size) <= footprint_width(own) &&
+           blocks <= team->member_count * (kernel >> 16 & BROOD_BRIEF ? BLOCKS_PER_MEMBER : 1);
 }
 
 // The coordinator and the members each work this out, and must agree. A lone block of several warps
@@ -50,11 +51,15 @@ INLINE bool can_adapt_to(const Team *team, uint32_t kernel, uint32_t size, uint3
 INLINE bool suits_members(const Team *team, uint32_t kernel, uint32_t size, uint64_t blocks) {
     if (members_adapt() && blocks == 1 && footprint_warps(size) > 1) kernel |= BROOD_WIDE << 16;
     if (!is_persistent_work(kernel, blocks)) return false;
-    if ((size & FOOTPRINT_MASK) != team->member_footprint)
-        return members_adapt() && can_adapt_to(team, kernel, size, blocks);
-    bool is_large =
-        team->member_count * footprint_width(size) * 2 > SETTING(workers) * SETTING(worker_warps);
-    return is_large || blocks <= team->member_count * BLOCKS_PER_MEMBER;
+    uint32_t at_once = team->member_count;
+    if (deals_warps(team, kernel, size)) {
+        at_once = dealt_blocks(team, size);
+        if (!at_once || !is_coarse(kernel >> 16)) return blocks <= at_once;
+    } else if ((size & FOOTPRINT_MASK) != team->member_footprint) {
+        return fits_members(team, kernel, size, blocks);
+    }
+    bool is_large = at_once * footprint_width(size) * 2 > SETTING(workers) * SETTING(worker_warps);
+    return is_large || blocks <= at_once * BLOCKS_PER_MEMBER;
 }
 
 // All below that take or give a record's `words` are for the leader's whole warp.
@@ -81,12 +86,18 @@ INLINE bool is_independent(const Team *team) {
     return FACT(BROOD_HAS_INDEPENDENT_GRIDS) && team->record.size & INDEPENDENT;
 }
 
+INLINE uint32_t count_busy_members(const Team *team) {
+    uint32_t blocks = own_blocks(team), size = team->record.size;
+    if (!deals_warps(team, team->record.kernel, size)) return min(blocks, team->member_count);
+    uint32_t warps = min(blocks, dealt_blocks(team, size)) * footprint_warps(size);
+    return (warps - 1) / footprint_warps(team->member_footprint) + 1;
+}
+
 // Those that the next grid need not wait for. After a run of independent grids, any may be at work.
 INLINE uint32_t count_idle_members(const Team *team) {
     if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) && team->record.size & UNFENCED)
         return is_independent(team) ? team->member_count : 0;
-    uint64_t blocks = own_blocks(team) * parts_of_block(team, team->record.size);
-    return blocks < team->member_count ? team->member_count - blocks : 0;
+    return team->member_count - count_busy_members(team);
 }
 
 // Idle members need not arrive after a grid, if its successor suits them too. All come to every
@@ -156,6 +167,7 @@ INLINE bool found_persistent(Team *team) {
     persistent_of(team)->post = 0;
     team->invited_to = team->persistent;
     team->member_footprint = footprint;
+    team->founded_for_loose = team_traits(team) & BROOD_LOOSE;
     team->rounds = 1; // members arrive once as they join
     team->post_parity = team->runs_since_post = team->has_posted = team->excused = 0;
     return true;

@@ -132,15 +132,19 @@ INLINE void size_workers(Supervisor *self, Look look, bool clears_gpu) {
     give_task(WORKERS_LAUNCHER, LAUNCH_WORKERS, 0, wanted - look.live);
 }
 
+static_assert((int)SMALLEST_REAL_BATCH >= GRID_LAUNCHERS, "all launchers must come to join grids");
+
 // Spreads the grids over the `idle` launchers. A crowded queue waits for all of them.
 INLINE void hand_out_grids(Supervisor *self, uint32_t waiting, uint32_t idle) {
-    bool joins = GRAPH_HAS(BROOD_BATCHES) && waiting >= CROWDED_QUEUE;
-    if (joins && idle != low_bits(GRID_LAUNCHERS)) return;
-    if (joins && !self->real_taken && !self->workers_started) give_task(WORKERS_LAUNCHER, REHEARSE, 0, 0);
+    bool is_crowd = GRAPH_HAS(BROOD_BATCHES) && waiting >= CROWDED_QUEUE, are_all_idle = idle == low_bits(GRID_LAUNCHERS);
+    if (is_crowd && !are_all_idle) return;
+    bool joins = GRAPH_HAS(BROOD_BATCHES) && waiting >= SMALLEST_REAL_BATCH && are_all_idle;
+    LauncherTask task = is_crowd ? LAUNCH_BATCHES : joins ? LAUNCH_FEW_BATCHED : LAUNCH_GRIDS;
+    if (is_crowd && !self->real_taken && !self->workers_started) give_task(WORKERS_LAUNCHER, REHEARSE, 0, 0);
 #pragma unroll 1
     for (; waiting && idle; idle &= idle - 1) {
         uint32_t count = min((waiting - 1) / __popc(idle) + 1, WINDOW);
-        give_task(lowest_bit(idle), joins ? LAUNCH_BATCHES : LAUNCH_GRIDS, self->real_taken, count);
+        give_task(lowest_bit(idle), task, self->real_taken, count);
         self->real_taken += count, waiting -= count;
     }
 }

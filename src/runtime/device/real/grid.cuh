@@ -23,11 +23,16 @@ EXPORT void brood_grid_begin(void) {
     begin_real_block();
 }
 
-// The same for a batch form. False if the block lies past the end of its grid.
+INLINE uint32_t block_width_in_batch(Ref ref) {
+    return FACT(BROOD_OWN_BLOCK) ? blockDim.x : __ldg(&record_at(ref)->block) % 2048;
+}
+
+// The same for a batch form. False if the thread lies past the end of its block or its grid.
 EXPORT uint32_t brood_batch_begin(void) {
     Ref ref = __ldg(&batch_members(SETTING(real_record))[blockIdx.y]);
     uint2 grid = __ldg((const uint2 *)&record_at(ref)->grid_x);
     uint32_t x = blockIdx.x, y = 0, z = 0;
+    if (!FACT(BROOD_OWN_BLOCK) && threadIdx.x >= block_width_in_batch(ref)) return false;
     if (x >= grid.x) {
         y = x / grid.x, x -= y * grid.x;
         z = y / (grid.y % 0x10000), y -= z * (grid.y % 0x10000);
@@ -46,6 +51,7 @@ INLINE const Record *real_record(void) { return record_at(GET(GRID)); }
 EXPORT uint32_t brood_batch_ctaid_x(void) { return GET(CTAID_X); }
 EXPORT uint32_t brood_batch_ctaid_y(void) { return GET(CTAID_Y); }
 EXPORT uint32_t brood_batch_ctaid_z(void) { return GET(CTAID_Z); }
+EXPORT uint32_t brood_batch_ntid_x(void) { return block_width_in_batch(GET(GRID)); }
 EXPORT uint32_t brood_batch_nctaid_x(void) { return __ldg(&real_record()->grid_x); }
 EXPORT uint32_t brood_batch_nctaid_y(void) { return __ldg(&real_record()->grid_yz) % 0x10000; }
 EXPORT uint32_t brood_batch_nctaid_z(void) { return __ldg(&real_record()->grid_yz) >> 16; }

@@ -56,7 +56,7 @@ INLINE Link read_link(Ref ref) {
     Links links = as_links(load_relaxed_quad(record));
     uint4 launch = load_relaxed_quad(&record->kernel);
     uint32_t kernel = launch.x % 0x10000;
-    if (launch.y & IN_NAMED_STREAM) fence_acquire(); // pairs with the fence in append_to_stream()
+    if (launch.y & IN_NAMED_STREAM) fence_acquire(); // pairs with the fence in replace_last()
     bool can_follow = !FACT(BROOD_IS_TRACED) & (kernel < BROOD_NO_KERNEL) & (links.pending == 1) &
                       !needs_batch(kernel) & !(launch.y & REAL_BATCH) &
                       !(KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_LAUNCHES);

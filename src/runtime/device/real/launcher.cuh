@@ -8,6 +8,7 @@ enum { LAUNCHERS = GRID_LAUNCHERS + 1, WORKERS_LAUNCHER = GRID_LAUNCHERS, MOST_J
 typedef enum LauncherTask {
     NO_TASK,
     LAUNCH_GRIDS,
+    LAUNCH_FEW_BATCHED, // join the small ones that have no successor
     LAUNCH_BATCHES,
     LAUNCH_WORKERS,
     REHEARSE,   // launch a finisher with nothing to do, which brings NVIDIA's code into the caches
@@ -87,8 +88,8 @@ INLINE void end_part(Part part) {
 // Returns how many jobs the window holds.
 INLINE uint32_t fill_window(Launcher *self, uint32_t task) {
     take_from_queue(&self->window, self->first, self->count);
-    if (!GRAPH_HAS(BROOD_BATCHES) || task != LAUNCH_BATCHES) return self->count;
-    return join_in_batches(&self->window, self->count, self == brood_launchers);
+    if (!GRAPH_HAS(BROOD_BATCHES) || task == LAUNCH_GRIDS) return self->count;
+    return join_in_batches(&self->window, self->count, task == LAUNCH_BATCHES, self == brood_launchers);
 }
 
 // Sees to a window, some jobs at a time, or starts workers. Both share one statement for their

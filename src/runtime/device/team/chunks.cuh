@@ -11,9 +11,13 @@ INLINE uint64_t own_blocks(const Team *team) {
     return grid_blocks(team->record.grid_x, team->record.grid_yz);
 }
 
+INLINE bool has_striding_shares(const Team *team) {
+    return can_stride(team_traits(team)) && team->record.stride;
+}
+
 // Blocks in a chunk, as a power of two. Every share works out the same from the record.
 INLINE uint32_t chunk_log2(const Team *team, uint64_t blocks) {
-    if (blocks < CHUNKED_BLOCKS) return 0;
+    if (blocks < CHUNKED_BLOCKS || has_striding_shares(team)) return 0;
     int32_t blocks_log2 = 63 - __clzll(blocks), shift = 0;
     if (team_traits(team) & BROOD_BRIEF) {
         int32_t teams_log2 = __clz(footprint_width(team->record.size)) -
@@ -57,6 +61,17 @@ INLINE uint3 block_index(const Team *team, uint64_t block) {
     return make_uint3(x, y, z);
 }
 
+// Has loose threads go on from the run's first block to the end of the grid. The blocks that run at
+// any time then lie side by side, as the hardware's do, which memory rewards. Paced ones claim their
+// blocks instead, from `first + stride` on.
+INLINE void make_run_stride(Team *team, uint32_t first, uint32_t stride) {
+    NOTE_PATH(stride);
+    uint3 step = block_index(team, stride);
+    team->stride_x = step.x, team->stride_yz = step.y | step.z << 16;
+    team->record.first_chunk = first + stride;
+    team->block_end = team->block_end_x = 0;
+}
+
 // Takes the next blocks of the chunk: one, or as many of a row as loose threads can run through.
 INLINE void take_run(Team *team) {
     uint64_t block = GRAPH_HAS(BROOD_WIDE) ? team->block : 0;
@@ -68,6 +83,9 @@ INLINE void take_run(Team *team) {
     team->block = block + count;
     team->block_x = at.x, team->block_y = at.y, team->block_z = at.z,
     team->block_end_x = at.x + count;
+    if (!has_striding_shares(team)) return;
+    make_run_stride(team, team->record.first_chunk, team->record.stride);
+    team->record.next_chunk = NO_CHUNKS_LEFT;
 }
 
 INLINE bool is_worth_sharing(const Team *team) {
@@ -88,6 +106,17 @@ INLINE uint32_t workers_to_invite(uint32_t footprint) {
     return min(SETTING(workers), SETTING(invitations_per_warp) * footprint_width(footprint));
 }
 
+// The shares of a coarse grid that each take one run, or 0 if it is to go in chunks. A team would
+// be idle between those for nearly as long as they run. Some workers are left out, since a share that
+// had to wait for another would double the time.
+INLINE uint32_t count_striding_shares(const Team *team, uint64_t blocks) {
+    uint32_t workers = workers_to_invite(team->record.size);
+    uint32_t shares = (workers - workers / WORKERS_PER_SPARED) * (SETTING(worker_warps) / footprint_width(team->record.size));
+    bool suits = can_stride(team_traits(team)) && blocks >= CHUNKED_BLOCKS && blocks > shares &&
+                 team->block_end <= LONGEST_STRIDING_GRID;
+    return suits ? min(shares, MAX_SHARES - 1) : 0;
+}
+
 // Shares out the rest of the grid. The invitations themselves are sent by the leader's whole warp.
 INLINE void plan_shares(Team *team, bool takes_one) {
     uint64_t left = team->block_end - team->block;
@@ -101,6 +130,8 @@ INLINE void plan_shares(Team *team, bool takes_one) {
     uint32_t next_chunk = in_order ? takes_one : shares < chunks ? shares : NO_CHUNKS_LEFT;
 
     Record *record = record_at(team->grid);
+    uint32_t stride = count_striding_shares(team, left);
+    if (stride) record->stride = team->record.stride = shares = stride, next_chunk = 0;
     record->next_chunk = team->record.next_chunk = next_chunk;
     record->first_chunk = team->record.first_chunk = (uint32_t)team->block;
     atomicAdd(&record->links.pending, shares - 1);

@@ -62,16 +62,14 @@ typedef struct __align__(16) Team {
     uint32_t stack_words; // the most that any suspending thread has
     uint32_t implicit_footprint;
     Entry local_queue[LOCAL_QUEUE_SIZE + 1]; // the last place is for the implicit stream
-    uint32_t runs_since_post, has_posted;    // a coordinator's
+    uint32_t runs_since_post;    // a coordinator's, as are these two
+    uint16_t has_posted, founded_for_loose;
     Ref batch_first, batch_last;
     Ref polled_stream;            // the implicit stream of a block that yields
     uint32_t excused;             // arrivals that members have been spared so far
     uint32_t idle_members;        // see count_idle_members()
-    union {
-        uint32_t unanswered;   // a coordinator's invitations, as entries of the ring
-        uint32_t first_thread; // of a member's part of a block that is split
-    };
-    uint32_t stride_x, stride_yz; // from each block of a member's run to the next, if its end is 0
+    uint32_t unanswered;          // a coordinator's invitations, as entries of the ring
+    uint32_t stride_x, stride_yz; // from each block of a run to the next, if its end is 0
     uint32_t turn_start;          // of a block that yields, in nanoseconds, or is timed, in cycles
     uint32_t claimed;             // the last generation that has tried to relaunch, plus one
     Offspring offspring[2];
@@ -156,20 +154,23 @@ INLINE bool is_coarse(uint32_t traits) {
     return USES(COARSENING) && (~traits & (BROOD_LOOSE | BROOD_BRIEF)) == 0;
 }
 
+INLINE bool can_stride(uint32_t traits) { return has_persistent_grids() && is_coarse(traits); }
+
 INLINE bool has_barrier_in_loop(void) { return SELF_HAS(BROOD_BARRIERS) && !SELF_HAS(BROOD_BRIEF); }
 
-// Whether members of a persistent grid may run blocks of another size than their own. A smaller
-// block leaves some of their warps out, and several of them split a larger one that is loose.
+// Whether members of a persistent grid may run blocks of another size than their own. Loose blocks
+// are dealt out warp by warp. Any other must be smaller, and leaves some warps out.
 INLINE bool members_adapt(void) { return has_persistent_grids() && FACT(BROOD_HAS_MIXED_LEAVES); }
 INLINE bool may_meet_other_team(void) { return members_adapt() && SELF_HAS(BROOD_LEAF); }
-INLINE bool may_be_split(void) { return may_meet_other_team() && SELF_HAS(BROOD_LOOSE); }
+INLINE bool may_be_dealt(void) { return may_meet_other_team() && SELF_HAS(BROOD_LOOSE); }
 
-INLINE bool keeps_team_threads(void) { return has_barrier_in_loop() || may_meet_other_team(); }
+INLINE bool keeps_team_threads(void) { return has_barrier_in_loop() || (may_meet_other_team() && !may_be_dealt()); }
 
 // Those that run the block at hand, with the padding of their last warp.
 INLINE uint32_t team_threads(void) {
     uint32_t own = round_up(block_threads(FACT(BROOD_OWN_BLOCK)), 32);
-    if (own) return may_be_split() ? min(own, GET(TEAM_WARPS) * 32) : own;
+    if (may_be_dealt()) return GET(TEAM_WARPS) * 32;
+    if (own) return own;
     return keeps_team_threads() ? GET(TEAM_THREADS) : GET(TEAM_WARPS) * 32;
 }
 

@@ -33,14 +33,20 @@ INLINE void open_block_record(Team *team, Ref ref) {
     copy_grid(team, team->grid);
 }
 
+// A chain that began with a short grid gets more members for a long one, and one that began with a
+// loose grid gets them in the size of another. That ends, since afterwards all that it could invite
+// have come, or some have not answered.
+INLINE bool has_use_for_other_members(const Team *team) {
+    if (members_adapt() && team->founded_for_loose && !(team_traits(team) & BROOD_LOOSE)) return true;
+    return members_to_invite(team) * footprint_width(team->record.size) >
+           team->member_count * footprint_width(team->member_footprint);
+}
+
 INLINE Step open_for_persistent(Team *team) {
     const Record *copy = &team->record;
     if (team->persistent) {
         if (suits_members(team, copy->kernel, copy->size, team->block_end)) return STEP_COORDINATE;
-        // A chain that began with a short grid gets more members for a long one. That ends,
-        // since afterwards all that it could invite have come, or some have not answered.
-        bool outgrows = could_persist(team) && members_to_invite(team) * footprint_width(copy->size) > team->member_count * footprint_width(team->member_footprint) &&
-                        (members_adapt() || (copy->size & FOOTPRINT_MASK) == team->member_footprint) &&
+        bool outgrows = could_persist(team) && has_use_for_other_members(team) &&
                         team->runs_since_post < COORDINATOR_PATIENCE && !team->unanswered &&
                         has_workers_for_members(team);
         if (team_traits(team) & BROOD_POLLS || is_worth_sharing(team))

@@ -72,7 +72,7 @@ INLINE bool is_admitted(void) {
 INLINE bool takes_part(void) {
     if (!members_adapt()) return true;
     uint32_t warps = footprint_warps(own_team()->record.size);
-    if (warps >= GET(TEAM_WARPS)) return true;
+    if (warps >= GET(TEAM_WARPS) || team_traits(own_team()) & BROOD_LOOSE) return true;
     if (own_warp() == GET(TEAM) && lane_index() == 0) NOTE_PATH(smaller_block);
     gather_team();
     return own_warp() - GET(TEAM) < warps;
