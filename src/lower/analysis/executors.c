@@ -132,12 +132,12 @@ static bool has_forking_child(const Graph *graph) {
     return false;
 }
 
-// Only one block launches, as where a sweep queues the next. The graph's workers would have to
+// Few blocks launch, as where a sweep queues the next. The graph's workers would have to
 // handle named streams for the implicit ones of a real grid.
 static bool is_nearly_wide_leaf(Program *program, const Kernel *kernel) {
     const uint32_t obstacles = BROOD_IMPLICIT | BROOD_SUSPENDS | BROOD_POLLS | BROOD_RECURSES;
     return kernel->has_twin && has(kernel, BROOD_WIDE) && !(kernel->traits & obstacles) &&
-           launches_from_one_block(program, kernel);
+           (has(kernel, BROOD_TAILS) || launches_from_one_block(program, kernel));
 }
 
 // A twin keeps up with its kernel if that is a plain one, with all its occupancy and registers to

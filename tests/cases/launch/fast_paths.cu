@@ -103,7 +103,7 @@ template <int Blocks> __global__ void launch_three_grids() {
 
 template <int Threads, bool Meets> __global__ void launch_two_block_sizes() {
     count<2000 + Threads><<<16, Threads>>>();
-    count_or_meet<Threads, Meets><<<2, 32>>>();
+    count_or_meet<Threads, Meets><<<2, Meets ? 32 : 160>>>();
 }
 
 template <int Blocks> __global__ void launch_long_grid() { count<2200 + Blocks><<<Blocks, 32>>>(); }

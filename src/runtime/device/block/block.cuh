@@ -58,12 +58,12 @@ EXPORT uint32_t brood_block_begin(void) {
     SET(CTAID_X, own_team()->block_x);
     SET(CTAID_END, own_team()->block_end_x);
     if (keeps_own_row()) SET(CTAID_YZ, own_team()->block_y | own_team()->block_z << 16);
-    bool has_block = !is_dealt() || take_dealt_warp();
+    bool has_block = !may_be_dealt() || GET(CTAID_X) != DEALT_BLOCKS || take_dealt_warp();
     uint32_t thread = GET(THREAD), block = own_block(), threads = block_threads(block);
     set_thread_index(thread, block);
     if (SELF_HAS(BROOD_YIELDS)) own_team()->turn_start = nanoseconds();
     start_timing();
-    bool takes_part = has_block && (thread < threads || threads % 32 == 0);
+    bool takes_part = has_block && (thread < threads || (threads % 32 == 0 && !may_be_dealt()));
     uint32_t site = takes_part ? BROOD_SITE_START : BROOD_SITE_END;
     if (SELF_HAS(BROOD_SUSPENDS) && own_team()->record.frame) site = resume(thread, threads);
     if (SELF_HAS(BROOD_COLLECTIVES)) {

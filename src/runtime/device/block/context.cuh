@@ -22,11 +22,6 @@ INLINE bool may_stride(void) { return SELF_HAS(BROOD_WIDE_LEAF) && can_stride(FA
 // Whether its threads may be at other rows of the grid than their team.
 INLINE bool keeps_own_row(void) { return may_stride() || (may_be_dealt() && SELF_HAS(BROOD_WIDE)); }
 
-// Only a member has blocks that are not its own size.
-INLINE bool is_dealt(void) {
-    return may_be_dealt() && (block_threads(own_block()) + 31) / 32 != GET(TEAM_WARPS);
-}
-
 INLINE void set_thread_index(uint32_t thread, uint32_t block) {
     uint32_t x = thread, y = 0, z = 0, size_x = block % 2048, size_y = block >> 11 & 2047;
     if (block_threads(block) != size_x) {

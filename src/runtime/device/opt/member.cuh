@@ -46,15 +46,15 @@ INLINE bool take_further_run(Team *team) {
 
 // Coarse blocks are all in this one run.
 INLINE bool take_first_run(Team *team) {
-    bool is_dealt = deals_warps(team, team->record.kernel, team->record.size);
+    bool is_dealt = deals_warps(team, team->record.kernel, team->record.size, own_blocks(team));
     uint32_t at_once = is_dealt ? dealt_blocks(team, team->record.size) : team->member_count;
     bool has_more = own_blocks(team) > at_once;
     team->idle_members = count_idle_members(team);
     team->record.next_chunk = has_more ? 0 : NO_CHUNKS_LEFT;
-    if (is_dealt) { // each warp finds its own block
+    if (is_dealt) {
         if (team->member_rank >= count_busy_members(team)) return false;
         NOTE_PATH(dealt_warps);
-        team->block_x = team->block_y = team->block_z = 0, team->block_end_x = 1;
+        team->block_x = DEALT_BLOCKS, team->block_end_x = 1;
     } else if (!take_block(team, team->member_rank)) {
         return false;
     }

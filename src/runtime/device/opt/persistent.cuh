@@ -28,9 +28,11 @@ INLINE bool is_persistent_work(uint32_t kernel, uint64_t blocks) {
            blocks <= LONGEST_PERSISTENT_WORK;
 }
 
-// Whether the members run such a grid warp by warp.
-INLINE bool deals_warps(const Team *team, uint32_t kernel, uint32_t size) {
-    return members_adapt() && kernel >> 16 & BROOD_LOOSE && footprint_warps(size) != footprint_warps(team->member_footprint);
+// Whether the members run such a grid warp by warp. A smaller block each is quicker, if that will do.
+INLINE bool deals_warps(const Team *team, uint32_t kernel, uint32_t size, uint32_t blocks) {
+    uint32_t warps = footprint_warps(size), own = footprint_warps(team->member_footprint);
+    return members_adapt() && kernel >> 16 & BROOD_LOOSE &&
+           (warps > own || (warps < own && blocks > team->member_count));
 }
 
 // How many of its blocks then run at once.
@@ -41,7 +43,7 @@ INLINE uint32_t dealt_blocks(const Team *team, uint32_t size) {
 // A smaller block leaves warps unused, so there must be few.
 INLINE bool fits_members(const Team *team, uint32_t kernel, uint32_t size, uint32_t blocks) {
     uint32_t own = team->member_footprint;
-    return members_adapt() && footprint_warps(own) >= WARPS_WITH_TWO_BARRIERS &&
+    return members_adapt() && (footprint_warps(own) >= WARPS_WITH_TWO_BARRIERS || kernel >> 16 & BROOD_LOOSE) &&
            footprint_warps(size) <= footprint_warps(own) && footprint_width(size) <= footprint_width(own) &&
            blocks <= team->member_count * (kernel >> 16 & BROOD_BRIEF ? BLOCKS_PER_MEMBER : 1);
 }
@@ -52,7 +54,7 @@ INLINE bool suits_members(const Team *team, uint32_t kernel, uint32_t size, uint
     if (members_adapt() && blocks == 1 && footprint_warps(size) > 1) kernel |= BROOD_WIDE << 16;
     if (!is_persistent_work(kernel, blocks)) return false;
     uint32_t at_once = team->member_count;
-    if (deals_warps(team, kernel, size)) {
+    if (deals_warps(team, kernel, size, blocks)) {
         at_once = dealt_blocks(team, size);
         if (!at_once || !is_coarse(kernel >> 16)) return blocks <= at_once;
     } else if ((size & FOOTPRINT_MASK) != team->member_footprint) {
@@ -88,7 +90,7 @@ INLINE bool is_independent(const Team *team) {
 
 INLINE uint32_t count_busy_members(const Team *team) {
     uint32_t blocks = own_blocks(team), size = team->record.size;
-    if (!deals_warps(team, team->record.kernel, size)) return min(blocks, team->member_count);
+    if (!deals_warps(team, team->record.kernel, size, blocks)) return min(blocks, team->member_count);
     uint32_t warps = min(blocks, dealt_blocks(team, size)) * footprint_warps(size);
     return (warps - 1) / footprint_warps(team->member_footprint) + 1;
 }
@@ -128,6 +130,12 @@ INLINE bool could_persist(const Team *team) {
     return is_persistent_work(team->record.kernel, team->block_end) && is_worth_sharing(team) &&
            (team->record.links.next | team->record.links.parent) && !team->assignment &&
            SETTING(workers) > 1;
+}
+
+// Else another team may be the one that goes on, while the members hold nearly all warps.
+INLINE bool is_all_that_is_awaited(const Team *team) {
+    Links links = team->record.links;
+    return links.next || (load_relaxed(&record_at(links.parent)->links.pending) & COUNT_MASK) == 1;
 }
 
 INLINE bool has_little_else_to_do(void) {

@@ -134,13 +134,15 @@ INLINE void size_workers(Supervisor *self, Look look, bool clears_gpu) {
 
 static_assert((int)SMALLEST_REAL_BATCH >= GRID_LAUNCHERS, "all launchers must come to join grids");
 
-// Spreads the grids over the `idle` launchers. A crowded queue waits for all of them.
-INLINE void hand_out_grids(Supervisor *self, uint32_t waiting, uint32_t idle) {
+// Spreads the grids over the `idle` launchers. A crowded queue waits for all of them. A few
+// are joined only while no others run, which may be about to launch more.
+INLINE void hand_out_grids(Supervisor *self, Look look, uint32_t idle) {
+    uint32_t waiting = look.real_waiting;
     bool is_crowd = GRAPH_HAS(BROOD_BATCHES) && waiting >= CROWDED_QUEUE, are_all_idle = idle == low_bits(GRID_LAUNCHERS);
     if (is_crowd && !are_all_idle) return;
-    bool joins = GRAPH_HAS(BROOD_BATCHES) && waiting >= SMALLEST_REAL_BATCH && are_all_idle;
+    bool joins = GRAPH_HAS(BROOD_BATCHES) && waiting >= SMALLEST_REAL_BATCH && are_all_idle && waiting == look.real_unretired;
     LauncherTask task = is_crowd ? LAUNCH_BATCHES : joins ? LAUNCH_FEW_BATCHED : LAUNCH_GRIDS;
-    if (is_crowd && !self->real_taken && !self->workers_started) give_task(WORKERS_LAUNCHER, REHEARSE, 0, 0);
+    if (joins && !self->real_taken && !self->workers_started) give_task(WORKERS_LAUNCHER, REHEARSE, 0, 0);
 #pragma unroll 1
     for (; waiting && idle; idle &= idle - 1) {
         uint32_t count = min((waiting - 1) / __popc(idle) + 1, WINDOW);
@@ -198,7 +200,7 @@ INLINE bool supervise(Supervisor *self) {
         if (is_quiet) fence_block(); // pairs with the last fence in serve_as_launcher()
         Look look = take_look(self, is_ordered);
         if (GRAPH_HAS(BROOD_MAY_BE_REAL) && look.real_waiting && has_places_for_job()) {
-            hand_out_grids(self, look.real_waiting, idle & low_bits(GRID_LAUNCHERS));
+            hand_out_grids(self, look, idle & low_bits(GRID_LAUNCHERS));
             is_quiet = false;
         }
         may_be_over = is_quiet && !look.unretired && !look.real_unretired;

@@ -164,6 +164,8 @@ INLINE bool members_adapt(void) { return has_persistent_grids() && FACT(BROOD_HA
 INLINE bool may_meet_other_team(void) { return members_adapt() && SELF_HAS(BROOD_LEAF); }
 INLINE bool may_be_dealt(void) { return may_meet_other_team() && SELF_HAS(BROOD_LOOSE); }
 
+#define DEALT_BLOCKS 0xffffffffu // as `block_x`, when each warp is to find its own
+
 INLINE bool keeps_team_threads(void) { return has_barrier_in_loop() || (may_meet_other_team() && !may_be_dealt()); }
 
 // Those that run the block at hand, with the padding of their last warp.

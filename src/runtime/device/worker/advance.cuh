@@ -54,7 +54,7 @@ INLINE Step open_for_persistent(Team *team) {
         if (!outgrows) return STEP_RUN;
         NOTE_PATH(outgrown);
         dismiss_persistent(team);
-    } else if (!could_persist(team) || !(has_little_else_to_do() & has_workers_for_members(team))) {
+    } else if (!could_persist(team) || !(is_all_that_is_awaited(team) & has_little_else_to_do() & has_workers_for_members(team))) {
         return STEP_RUN;
     }
     if (!found_persistent(team)) return STEP_RUN;
