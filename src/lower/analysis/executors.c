@@ -132,24 +132,16 @@ static bool has_forking_child(const Graph *graph) {
     return false;
 }
 
-// Few blocks launch, as where a sweep queues the next. The graph's workers would have to
-// handle named streams for the implicit ones of a real grid.
-static bool is_nearly_wide_leaf(Program *program, const Kernel *kernel) {
-    const uint32_t obstacles = BROOD_IMPLICIT | BROOD_SUSPENDS | BROOD_POLLS | BROOD_RECURSES;
-    return kernel->has_twin && has(kernel, BROOD_WIDE) && !(kernel->traits & obstacles) &&
-           (has(kernel, BROOD_TAILS) || launches_from_one_block(program, kernel));
-}
-
 // A twin keeps up with its kernel if that is a plain one, with all its occupancy and registers to
 // spare. Coarsening makes up for much else.
-static bool is_worth_timing(Program *program, const Kernel *kernel) {
-    if (!is_enabled(program, BROOD_OPT_TIMING) || kernel->is_task || is_misaligned(kernel)) return false;
-    if (!has(kernel, BROOD_LEAF)) return is_nearly_wide_leaf(program, kernel);
+static bool is_worth_timing(const Program *program, const Kernel *kernel) {
     bool keeps_up = !kernel->has_calls && kernel->graph->registers == FULL_OCCUPANCY_REGISTERS &&
                     kernel->pressure + CONTEXT_REGISTERS <= FULL_OCCUPANCY_REGISTERS;
     bool may_be_long =
-        has(kernel, BROOD_WIDE) || !(has(kernel, BROOD_BRIEF) || has_forking_child(kernel->graph));
-    return may_be_long && !(has(kernel, BROOD_LOOSE) && (keeps_up || has(kernel, BROOD_BRIEF)));
+        !has(kernel, BROOD_BRIEF) && (has(kernel, BROOD_WIDE) || !has_forking_child(kernel->graph));
+    return is_enabled(program, BROOD_OPT_TIMING) && has(kernel, BROOD_LEAF) && may_be_long &&
+           !kernel->is_task && !is_misaligned(kernel) &&
+           !(has(kernel, BROOD_LOOSE) && keeps_up);
 }
 
 // Flattened recursion would need a larger stack than the user's own kernel.
@@ -171,7 +163,7 @@ bool may_be_seeded(const Kernel *kernel) {
     return must_be_seeded(kernel) || (has(kernel, BROOD_IMPLICIT) && kernel->uses_dynamic_shared);
 }
 
-static void choose_for_graph(Program *program, Graph *graph) {
+static void choose_for_graph(const Program *program, Graph *graph) {
     VEC_EACH (kernel, &graph->kernels)
         VEC_EACH (site, &(*kernel)->sites)
             VEC_EACH (target, &site->targets) (*target)->is_child = true;
@@ -194,7 +186,7 @@ static void choose_for_graph(Program *program, Graph *graph) {
             kernel->traits |= BROOD_REAL_IF_LARGE;
         // ptxas would hoist what coarsened blocks have in common, and then spill it.
         kernel->is_cramped =
-            has(kernel, BROOD_LOOSE | BROOD_BRIEF) && kernel->pressure * 2 > graph->registers;
+            has(kernel, BROOD_BRIEF) && kernel->traits & (BROOD_LOOSE | BROOD_WIDE) && kernel->pressure * 2 > graph->registers;
         if (may_batch(program, kernel)) kernel->traits |= BROOD_BATCHES;
         // A real grid's implicit streams are named ones.
         if (kernel->traits & BROOD_MAY_BE_REAL && has(kernel, BROOD_IMPLICIT))

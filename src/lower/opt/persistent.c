@@ -53,7 +53,7 @@ static uint32_t stored_bytes(const PtxFunction *function) {
 
 static bool is_paced(Program *program, const Kernel *kernel) {
     PtxFunction *flat = kernel->flat.function;
-    return kernel->traits & BROOD_BRIEF &&
+    return kernel->traits & BROOD_BRIEF && kernel->traits & BROOD_LOOSE &&
            (memory_trips(program, flat) >= PACED_TRIPS || stored_bytes(flat) >= PACED_BYTES);
 }
 

@@ -200,33 +200,46 @@ static void finish_copies(const Twin *twin, Builder *builder) {
     if (twin->places->copies_asynchronously) emit_list(builder, "cp.async.wait_all", NULL, 0);
 }
 
+static void step_to_next_block(Builder *tail, PtxOperand has_next, PtxOperand site, PtxLabel *begun) {
+    PtxLabel *stays = new_label(tail);
+    jump_if(tail, is_zero(tail, has_next), stays);
+    jump_if(tail, is_zero(tail, call_scheduler(tail, "brood_may_step")), stays);
+    EMIT(tail, "mov.b32", site, call_scheduler(tail, "brood_block_again"));
+    jump_if(tail, NO_OPERAND, begun);
+    place_label(tail, stays);
+}
+
 static void wrap_body(Twin *twin) {
     uint32_t traits = twin->kernel->traits;
+    bool runs_on = (traits & (BROOD_BRIEF | BROOD_SUSPENDS)) == BROOD_BRIEF && is_enabled(twin->program, BROOD_OPT_COARSENING);
+    bool steps = runs_on && (traits & (BROOD_LOOSE | BROOD_WIDE)) == BROOD_WIDE;
     Builder head = builder_at(twin->program, twin->body, twin->body->function->first);
     Builder *tail = &twin->cold;
     PtxLabel *top = new_label(tail), *end = new_label(tail), *dispatch = new_label(tail),
-             *done = new_label(tail), *again = new_label(tail);
+             *done = new_label(tail), *again = new_label(tail), *begun = new_label(tail);
     PtxOperand site = twin->suspension.site = temporary(tail, PTX_B32);
     twin->suspend = new_label(tail);
     twin->spins = COMPUTE(&head, PTX_B32, "mov.b32", integer(0));
     call_scheduler(&head, "brood_twin_begin");
     place_label(&head, again);
     EMIT(&head, "mov.b32", site, call_scheduler(&head, "brood_block_begin"));
+    place_label(&head, begun);
     if (traits & BROOD_RECURSES)
         set_slot(&head, BROOD_SLOT_STACK_TOP, get_slot(&head, BROOD_SLOT_STACK_BASE));
     jump_if(&head, negated(is_zero(&head, site)), can_suspend(twin) ? dispatch : end);
     place_label(&head, top);
 
     if (traits & BROOD_COLLECTIVES) call_scheduler(tail, "brood_thread_gone");
-    if (traits & BROOD_LOOSE && traits & BROOD_BRIEF &&
-        is_enabled(twin->program, BROOD_OPT_COARSENING))
+    if (runs_on && traits & BROOD_LOOSE)
         jump_if(tail, negated(is_zero(tail, call_scheduler(tail, "brood_next_block"))), top);
     place_label(tail, end);
     finish_copies(twin, tail);
     PtxOperand on_batch =
         traits & BROOD_LEAF ? call_scheduler(tail, "brood_is_on_batch") : NO_OPERAND;
+    PtxOperand has_next = steps ? call_scheduler(tail, "brood_next_block") : NO_OPERAND;
     PtxOperand goes_on =
         call_scheduler(tail, traits & BROOD_RELAUNCHES ? "brood_relaunch" : "brood_block_end");
+    if (steps) step_to_next_block(tail, has_next, site, begun);
     if (can_suspend(twin)) {
         jump_if(tail, is_zero(tail, goes_on), done);
         EMIT(tail, "mov.b32", site, integer(BROOD_SITE_END));

@@ -15,26 +15,43 @@ constexpr unsigned DEEPEST = 65535, MOST_THREADS = 134400;
 
 __constant__ Shape shapes[COUNT];
 
-// Blocks that store 16 bytes a thread are claimed one by one.
-template <typename Cell> __global__ void visit(Cell *cells) {
+// Blocks that store 16 bytes a thread are claimed one by one. Those that meet leave some threads
+// out, and every fifth of those that launch has a child make its first visit.
+enum Kind { LOOSE, STORES_MUCH, MEETS, LAUNCHES };
+
+__global__ void visit_one(uint4 *cell) { cell->x++; }
+
+template <Kind Which> __global__ void visit(uint4 *cells) {
     unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-    Cell *own = &cells[(block * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x], cell = *own;
-    cell.x++;
-    if constexpr (sizeof cell == 16) cell.y++, cell.z++, cell.w++;
-    *own = cell;
+    unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
+    uint4 *own = &cells[block * blockDim.x * blockDim.y + thread];
+    if constexpr (Which == STORES_MUCH) {
+        uint4 cell = *own;
+        *own = {cell.x + 1, cell.y + 1, cell.z + 1, cell.w + 1};
+    } else if constexpr (Which == MEETS) {
+        __shared__ unsigned owner;
+        if (thread == 19) owner = block;
+        if (thread % 7 == block % 7 && thread > 19) return void(own->x++);
+        __syncthreads();
+        own->x += owner == block;
+    } else if (Which == LAUNCHES && block % 5 == 3 && thread == block % 20) {
+        visit_one<<<1, 1>>>(own);
+    } else {
+        own->x++;
+    }
 }
 
-template <typename Cell> __device__ void launch(Shape shape, Cell *cells, cudaStream_t stream) {
+template <Kind Which> __device__ void launch(Shape shape, uint4 *cells, cudaStream_t stream) {
     dim3 grid(shape.grid[0], shape.grid[1], shape.grid[2]), block(shape.block[0], shape.block[1]);
-    visit<<<grid, block, 0, stream>>>(cells);
+    visit<Which><<<grid, block, 0, stream>>>(cells);
 }
 
-template <typename Cell> __global__ void launch_in_a_row(Cell *cells) {
-    for (Shape shape : shapes) launch(shape, cells, nullptr);
+template <Kind Which> __global__ void launch_in_a_row(uint4 *cells) {
+    for (Shape shape : shapes) launch<Which>(shape, cells, nullptr);
 }
 
-template <typename Cell> __global__ void launch_alone(Cell *cells, int index) {
-    launch(shapes[index], cells, cudaStreamFireAndForget);
+template <Kind Which> __global__ void launch_alone(uint4 *cells, int index) {
+    launch<Which>(shapes[index], cells, cudaStreamFireAndForget);
 }
 
 __global__ void visit_by_block(uint4 *cells) {
@@ -47,19 +64,19 @@ __global__ void launch_deepest(uint4 *cells, int count) {
     for (int i = 0; i < count; i++) visit_by_block<<<dim3(1, 1, DEEPEST), 32>>>(cells);
 }
 
-template <typename Cell, typename Launch, typename Visits>
+template <typename Launch, typename Visits>
 void check(const char *name, Launch launch, Visits visits) {
-    std::vector<Cell> seen(MOST_THREADS);
-    Cell *cells;
-    cudaMalloc(&cells, MOST_THREADS * sizeof(Cell));
-    cudaMemset(cells, 0, MOST_THREADS * sizeof(Cell));
+    std::vector<uint4> seen(MOST_THREADS);
+    uint4 *cells;
+    cudaMalloc(&cells, MOST_THREADS * sizeof(uint4));
+    cudaMemset(cells, 0, MOST_THREADS * sizeof(uint4));
     launch(cells);
     cudaError_t status =
-        cudaMemcpy(seen.data(), cells, MOST_THREADS * sizeof(Cell), cudaMemcpyDeviceToHost);
+        cudaMemcpy(seen.data(), cells, MOST_THREADS * sizeof(uint4), cudaMemcpyDeviceToHost);
     cudaFree(cells);
     unsigned wrong = 0;
     for (unsigned i = 0; i < MOST_THREADS; i++) wrong += seen[i].x != visits(i);
-    printf("%s, %zu bytes: %u wrong, error %d\n", name, sizeof(Cell), wrong, status);
+    printf("%s: %u wrong, error %d\n", name, wrong, status);
 }
 
 unsigned grids_that_reach(unsigned thread) {
@@ -69,19 +86,22 @@ unsigned grids_that_reach(unsigned thread) {
     return count;
 }
 
-template <typename Cell> void check_shapes() {
-    check<Cell>("in a row", [](Cell *cells) { launch_in_a_row<<<1, 1>>>(cells); }, grids_that_reach);
-    auto each_alone = [](Cell *cells) {
-        for (int i = 0; i < COUNT; i++) launch_alone<<<1, 1>>>(cells, i);
+template <Kind Which> void check_shapes() {
+    printf("kind %d\n", Which);
+    check("in a row", [](uint4 *cells) { launch_in_a_row<Which><<<1, 1>>>(cells); }, grids_that_reach);
+    auto each_alone = [](uint4 *cells) {
+        for (int i = 0; i < COUNT; i++) launch_alone<Which><<<1, 1>>>(cells, i);
     };
-    check<Cell>("alone", each_alone, grids_that_reach);
+    check("alone", each_alone, grids_that_reach);
 }
 
 int main() {
     cudaMemcpyToSymbol(shapes, SHAPES, sizeof shapes);
-    check_shapes<uint1>();
-    check_shapes<uint4>();
-    check<uint4>(
+    check_shapes<LOOSE>();
+    check_shapes<STORES_MUCH>();
+    check_shapes<MEETS>();
+    check_shapes<LAUNCHES>();
+    check(
         "deepest", [](uint4 *cells) { launch_deepest<<<1, 1>>>(cells, 2); },
         [](unsigned i) { return i < DEEPEST ? 2u : 0; });
 }

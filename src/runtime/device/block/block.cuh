@@ -24,8 +24,8 @@ EXPORT void brood_twin_begin(void) {
     uint32_t slice = __cvta_generic_to_shared(brood_slices) + GET(TEAM) * SETTING(slice_bytes);
     // ptxas joins neighbouring loads only where it can see that the slice is aligned.
     SET(SLICE, (SELF_HAS(BROOD_BRIEF | BROOD_LOOSE) ? slice : pinned(slice)) & ~15u);
-    bool runs_on = is_coarse(FACT(BROOD_OWN_TRAITS)) && SELF_HAS(BROOD_WIDE);
-    SET(THREAD, runs_on ? pinned(team_thread()) + lane_index() : team_thread());
+    bool loops = runs_on(FACT(BROOD_OWN_TRAITS)) && SELF_HAS(BROOD_WIDE);
+    SET(THREAD, loops ? pinned(team_thread()) + lane_index() : team_thread());
     SET(GENERATION, 0);
     if (has_barrier_in_loop()) SET(BARRIER, pinned(GET(TEAM) / 2));
     if (FACT(BROOD_OWN_BLOCK) || !keeps_team_threads()) return;
@@ -53,6 +53,21 @@ INLINE bool take_dealt_warp(void) {
     return go_to_block(block) && (block + 1) * each <= team->member_count * GET(TEAM_WARPS);
 }
 
+INLINE uint32_t first_site(void) {
+    uint32_t threads = block_threads(own_block());
+    bool takes_part = GET(THREAD) < threads || (threads % 32 == 0 && !may_be_dealt());
+    return takes_part ? BROOD_SITE_START : BROOD_SITE_END;
+}
+
+INLINE uint32_t enter_at(uint32_t site) {
+    if (SELF_HAS(BROOD_COLLECTIVES)) {
+        brood_worker.gone[own_warp()] = warp_votes(site == BROOD_SITE_END);
+        if (SELF_HAS(BROOD_SUSPENDS)) brood_worker.parked[own_warp()] = 0;
+        sync_warp();
+    }
+    return site;
+}
+
 // All the team's threads call. Returns the thread's site.
 EXPORT uint32_t brood_block_begin(void) {
     SET(CTAID_X, own_team()->block_x);
@@ -63,15 +78,22 @@ EXPORT uint32_t brood_block_begin(void) {
     set_thread_index(thread, block);
     if (SELF_HAS(BROOD_YIELDS)) own_team()->turn_start = nanoseconds();
     start_timing();
-    bool takes_part = has_block && (thread < threads || (threads % 32 == 0 && !may_be_dealt()));
-    uint32_t site = takes_part ? BROOD_SITE_START : BROOD_SITE_END;
+    uint32_t site = has_block ? first_site() : BROOD_SITE_END;
     if (SELF_HAS(BROOD_SUSPENDS) && own_team()->record.frame) site = resume(thread, threads);
-    if (SELF_HAS(BROOD_COLLECTIVES)) {
-        brood_worker.gone[own_warp()] = warp_votes(site == BROOD_SITE_END);
-        if (SELF_HAS(BROOD_SUSPENDS)) brood_worker.parked[own_warp()] = 0;
-        sync_warp();
-    }
-    return site;
+    return enter_at(site);
+}
+
+// The same for a further block of a run, where the threads meet between blocks.
+EXPORT uint32_t brood_block_again(void) { return enter_at(first_site()); }
+
+// All the team's threads call when such a block has ended. One that has launched ends the run, so
+// that its children are handed on. A thread that is late may find the next block's mark, which
+// tells it the same as the others.
+EXPORT uint32_t brood_may_step(void) {
+    Team *team = own_team();
+    if (!SELF_HAS(BROOD_LAUNCHES) || VOLATILE(uint32_t, team->launching_x) != GET(CTAID_X) - 1) return true;
+    if (team_thread() == 0) team->block -= team->block_end_x - GET(CTAID_X);
+    return false;
 }
 
 // Every thread of the team calls. A team that strides has no other use for `block`.
@@ -108,7 +130,7 @@ INLINE bool stride_on(void) {
     return z < grid_yz >> 16;
 }
 
-// A thread of a loose kernel calls when it returns. True if it has another block to run.
+// A thread of a twin that runs on calls when it returns. True if it has another block to run.
 EXPORT uint32_t brood_next_block(void) {
     uint32_t end =
         FACT(BROOD_OWN_IS_CRAMPED) ? team_word(&own_team()->block_end_x) : GET(CTAID_END);

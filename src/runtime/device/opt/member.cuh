@@ -35,16 +35,12 @@ INLINE bool take_block(Team *team, uint32_t block) {
     return true;
 }
 
-// Brief blocks take about as long as each other, so members need not share a counter for them.
 INLINE bool take_further_run(Team *team) {
-    if (!team->block_end_x) return false;
-    return take_block(team, team->member_count +
-                                (team_traits(team) & BROOD_BRIEF
-                                     ? (uint32_t)team->block - 1
-                                     : atomicAdd(&record_at(team->grid)->next_chunk, 1)));
+    return team->block_end_x &&
+           take_block(team, team->member_count + atomicAdd(&record_at(team->grid)->next_chunk, 1));
 }
 
-// Coarse blocks are all in this one run.
+// Brief blocks are all in this one run.
 INLINE bool take_first_run(Team *team) {
     bool is_dealt = deals_warps(team, team->record.kernel, team->record.size, own_blocks(team));
     uint32_t at_once = is_dealt ? dealt_blocks(team, team->record.size) : team->member_count;
@@ -58,7 +54,7 @@ INLINE bool take_first_run(Team *team) {
     } else if (!take_block(team, team->member_rank)) {
         return false;
     }
-    if (has_more && is_coarse(team_traits(team))) make_run_stride(team, 0, at_once);
+    if (has_more && can_stride(team_traits(team))) make_run_stride(team, 0, at_once);
     return true;
 }
 

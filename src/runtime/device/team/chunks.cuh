@@ -61,7 +61,7 @@ INLINE uint3 block_index(const Team *team, uint64_t block) {
     return make_uint3(x, y, z);
 }
 
-// Has loose threads go on from the run's first block to the end of the grid. The blocks that run at
+// Has the twin go on from the run's first block to the end of the grid. The blocks that run at
 // any time then lie side by side, as the hardware's do, which memory rewards. Paced ones claim their
 // blocks instead, from `first + stride` on.
 INLINE void make_run_stride(Team *team, uint32_t first, uint32_t stride) {
@@ -72,12 +72,12 @@ INLINE void make_run_stride(Team *team, uint32_t first, uint32_t stride) {
     team->block_end = team->block_end_x = 0;
 }
 
-// Takes the next blocks of the chunk: one, or as many of a row as loose threads can run through.
+// Takes the next blocks of the chunk: one, or as many of a row as its twin can run through.
 INLINE void take_run(Team *team) {
     uint64_t block = GRAPH_HAS(BROOD_WIDE) ? team->block : 0;
     uint3 at = block_index(team, block);
     uint32_t count = 1;
-    if (is_coarse(team_traits(team)))
+    if (runs_on(team_traits(team)))
         count = min((uint32_t)min(team->block_end - block, (uint64_t)1 << LONGEST_RUN_LOG2),
                     team->record.grid_x - at.x);
     team->block = block + count;
@@ -106,15 +106,17 @@ INLINE uint32_t workers_to_invite(uint32_t footprint) {
     return min(SETTING(workers), SETTING(invitations_per_warp) * footprint_width(footprint));
 }
 
-// The shares of a coarse grid that each take one run, or 0 if it is to go in chunks. A team would
+// The shares of a brief leaf that each take one run, or 0 if it is to go in chunks. A team would
 // be idle between those for nearly as long as they run. Some workers are left out, since a share that
-// had to wait for another would double the time.
+// had to wait for another would double the time. A share costs as much as several blocks, so on a
+// busy GPU there are fewer.
 INLINE uint32_t count_striding_shares(const Team *team, uint64_t blocks) {
+    if (!can_stride(team_traits(team)) || team->block_end > LONGEST_STRIDING_GRID) return 0;
     uint32_t workers = workers_to_invite(team->record.size);
     uint32_t shares = (workers - workers / WORKERS_PER_SPARED) * (SETTING(worker_warps) / footprint_width(team->record.size));
-    bool suits = can_stride(team_traits(team)) && blocks >= CHUNKED_BLOCKS && blocks > shares &&
-                 team->block_end <= LONGEST_STRIDING_GRID;
-    return suits ? min(shares, MAX_SHARES - 1) : 0;
+    if (-4 * ring_backlog() < (int32_t)SETTING(workers) && !SETTING(has_dispatcher))
+        shares = min(shares, ((uint32_t)blocks - 1) / FEW_BRIEF_BLOCKS + 1);
+    return blocks > shares ? min(shares, MAX_SHARES - 1) : 0;
 }
 
 // Shares out the rest of the grid. The invitations themselves are sent by the leader's whole warp.

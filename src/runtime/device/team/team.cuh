@@ -70,7 +70,10 @@ typedef struct __align__(16) Team {
     uint32_t idle_members;        // see count_idle_members()
     uint32_t unanswered;          // a coordinator's invitations, as entries of the ring
     uint32_t stride_x, stride_yz; // from each block of a run to the next, if its end is 0
-    uint32_t turn_start;          // of a block that yields, in nanoseconds, or is timed, in cycles
+    union {
+    uint32_t turn_start; // of a block that yields, in nanoseconds, or is timed, in cycles
+    uint32_t launching_x; // the last block of a run that has taken a record
+    };
     uint32_t claimed;             // the last generation that has tried to relaunch, plus one
     Offspring offspring[2];
 }
@@ -149,12 +152,15 @@ INLINE bool has_persistent_grids(void) {
            GRAPH_HAS(BROOD_IMPLICIT | BROOD_TAILS | BROOD_STREAMS | BROOD_SUSPENDS);
 }
 
-// Whether the threads of a kernel with these traits go through several blocks without meeting.
-INLINE bool is_coarse(uint32_t traits) {
-    return USES(COARSENING) && (~traits & (BROOD_LOOSE | BROOD_BRIEF)) == 0;
+// Whether a twin with these traits goes through a run of several blocks without its leader.
+INLINE bool runs_on(uint32_t traits) {
+    return USES(COARSENING) && (traits & (BROOD_BRIEF | BROOD_SUSPENDS)) == BROOD_BRIEF;
 }
 
-INLINE bool can_stride(uint32_t traits) { return has_persistent_grids() && is_coarse(traits); }
+// Whether its threads do not even meet between them.
+INLINE bool is_coarse(uint32_t traits) { return runs_on(traits) && traits & BROOD_LOOSE; }
+
+INLINE bool can_stride(uint32_t traits) { return runs_on(traits) && !(traits & BROOD_CALLS_RUNTIME); }
 
 INLINE bool has_barrier_in_loop(void) { return SELF_HAS(BROOD_BARRIERS) && !SELF_HAS(BROOD_BRIEF); }
 
