@@ -19,7 +19,7 @@ typedef enum BroodTrait {
     BROOD_IMPLICIT = 1 << 11, // may use its block's implicit stream
     BROOD_BARRIERS = 1 << 12,
     BROOD_REDUCTIONS = 1 << 13, // barriers that count or vote
-    BROOD_COLLECTIVES = 1 << 14,
+    BROOD_COLLECTIVES = 1 << 14, // of a warp, which may name lanes that have returned
     BROOD_RECURSES = 1 << 15, // keeps frames of device functions on a stack of ours
     // A record keeps only the traits above.
     BROOD_WIDE_LEAF = 1 << 16,

@@ -1,4 +1,4 @@
-// Finds whether a twin's barriers may be plain ones. They may if no thread can have returned while
+// Finds whether a twin's barriers and warp collectives may be plain ones. They may if no thread can have returned while
 // others come to one. Needs the executors, and changes no code.
 #include "lower/opt/opt.h"
 #include "ptx/analysis/flow.h"
@@ -30,15 +30,19 @@ bool all_threads_pass(Program *program, const Kernel *kernel, uint32_t effects) 
 }
 
 // The padding of a last warp has returned from the start.
-static bool is_unanimous(Program *program, const Kernel *kernel) {
-    return (kernel->traits & (BROOD_BARRIERS | BROOD_SUSPENDS)) == BROOD_BARRIERS &&
+static bool is_unanimous(Program *program, const Kernel *kernel, uint32_t trait, uint32_t effect) {
+    return kernel->has_twin && (kernel->traits & (trait | BROOD_SUSPENDS)) == trait &&
            kernel->block && packed_threads(kernel->block) % 32 == 0 &&
-           all_threads_pass(program, kernel, PTX_BLOCK_BARRIER);
+           all_threads_pass(program, kernel, effect);
 }
 
 void find_plain_barriers(Program *program) {
     if (!is_enabled(program, BROOD_OPT_SPECIALISATION)) return;
-    VEC_EACH (kernel, &program->lowered)
-        if ((*kernel)->has_twin && is_unanimous(program, *kernel))
-            (*kernel)->traits |= BROOD_UNANIMOUS;
+    VEC_EACH (member, &program->lowered) {
+        Kernel *kernel = *member;
+        if (is_unanimous(program, kernel, BROOD_BARRIERS, PTX_BLOCK_BARRIER))
+            kernel->traits |= BROOD_UNANIMOUS;
+        if (is_unanimous(program, kernel, BROOD_COLLECTIVES, PTX_WARP_MASKED))
+            kernel->traits &= ~BROOD_COLLECTIVES;
+    }
 }

@@ -71,7 +71,7 @@ static void find_places(Twin *twin) {
     uint32_t branches_open = 0;
     PTX_EACH (inst, twin->body->function) {
         twin->places->copies_asynchronously |= inst->op == PTX_OP_CP;
-        bool is_collective = has_effect(inst, PTX_WARP_MASKED);
+        bool is_collective = twin->kernel->traits & BROOD_COLLECTIVES && has_effect(inst, PTX_WARP_MASKED);
         if (is_collective && leader && !branches_open && inst->guard.kind == PTX_NONE &&
             have_one_mask(&uses, leader, inst)) {
             VEC_PUSH(arena, &twin->places->followers, (Follower){inst, leader});

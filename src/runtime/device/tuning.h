@@ -17,7 +17,7 @@ enum {
     CHUNKS_PER_TEAM_LOG2 = 2,  // still gets this many (stencil)
     CHUNKED_BLOCKS = 1024,     // in a shorter grid, a chunk is one block
     LONGEST_STRIDING_GRID = 1 << 16, // blocks; past this, chunks are long and even things out
-    WORKERS_PER_SPARED = 16,   // by a grid whose shares stride
+    WORKERS_PER_SPARED = 8,   // by a grid whose shares stride
     MOST_SHARES_AT_ONCE = 128, // that one thread offers sooner than a team could (frames)
     BLOCKS_BETWEEN_LOOKS = 4,  // at the ring, to see whether a grid should be shared (bfs)
 

@@ -141,9 +141,11 @@ EXPORT uint32_t brood_next_block(void) {
     return true;
 }
 
-// A thread of a kernel with warp collectives calls when it returns.
+// A thread of a kernel with warp collectives calls when it returns. The atomics of a warp's lanes
+// would take turns.
 EXPORT void brood_thread_gone(void) {
-    atomicOr(&brood_worker.gone[own_warp()], 1u << lane_index());
+    uint32_t lanes = __activemask();
+    if (!(lanes & lanes_below())) atomicOr(&brood_worker.gone[own_warp()], lanes);
 }
 
 // Every thread of the team takes part in every meeting. It is `away` unless it stands at one of the
