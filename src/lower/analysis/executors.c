@@ -78,6 +78,7 @@ static void note_launch(Graph *graph, Kernel *kernel, const LaunchSite *site) {
     kernel->shared_varies |= is_unknown && site->targets.count;
     if (!kernel->has_twin) return;
     if (!site->has_one_block) kernel->traits |= BROOD_WIDE;
+    kernel->has_rows |= !site->has_one_row;
     uint32_t warps = (threads + 31) / 32;
     uint32_t shared = kernel->static_shared + (is_unknown ? 0 : (uint32_t)site->shared_bytes);
     graph->block_warps = larger(graph->block_warps, warps);
@@ -137,8 +138,8 @@ static bool has_forking_child(const Graph *graph) {
 static bool is_worth_timing(const Program *program, const Kernel *kernel) {
     bool keeps_up = !kernel->has_calls && kernel->graph->registers == FULL_OCCUPANCY_REGISTERS &&
                     kernel->pressure + CONTEXT_REGISTERS <= FULL_OCCUPANCY_REGISTERS;
-    bool may_be_long =
-        !has(kernel, BROOD_BRIEF) && (has(kernel, BROOD_WIDE) || !has_forking_child(kernel->graph));
+    bool may_be_long = has(kernel, BROOD_BRIEF) ? has(kernel, BROOD_WIDE | BROOD_COLLECTIVES)
+        : has(kernel, BROOD_WIDE) || !has_forking_child(kernel->graph);
     return is_enabled(program, BROOD_OPT_TIMING) && has(kernel, BROOD_LEAF) && may_be_long &&
            !kernel->is_task && !is_misaligned(kernel) &&
            !(has(kernel, BROOD_LOOSE) && keeps_up);
@@ -186,7 +187,7 @@ static void choose_for_graph(const Program *program, Graph *graph) {
             kernel->traits |= BROOD_REAL_IF_LARGE;
         // ptxas would hoist what coarsened blocks have in common, and then spill it.
         kernel->is_cramped =
-            has(kernel, BROOD_BRIEF) && kernel->traits & (BROOD_LOOSE | BROOD_WIDE) && kernel->pressure * 2 > graph->registers;
+            (has(kernel, BROOD_BRIEF | BROOD_LOOSE) || has(kernel, BROOD_WIDE)) && kernel->pressure * 2 > graph->registers;
         if (may_batch(program, kernel)) kernel->traits |= BROOD_BATCHES;
         // A real grid's implicit streams are named ones.
         if (kernel->traits & BROOD_MAY_BE_REAL && has(kernel, BROOD_IMPLICIT))

@@ -24,7 +24,7 @@ typedef struct LaunchSite {
     Kernels targets; // none if they are unknown
     uint32_t block;
     int64_t shared_bytes;
-    bool has_one_block;
+    bool has_one_block, has_one_row; // in its grid
 } LaunchSite;
 
 static inline bool has_one_thread(const LaunchSite *site) {
@@ -67,6 +67,7 @@ typedef struct Kernel {
     bool makes_pieces; // its twin lets its implicit stream start while it runs
     bool takes_over, hands_over; // it can run in its parent's record, or another kernel in its own
     bool is_task;                // its grids of one thread run one to a lane
+    bool has_rows; // a worker may run it with a grid of more than one dimension
     bool is_cramped;             // it has no registers to keep its context in from block to block
     bool is_paced;               // members of a persistent grid claim its blocks one by one
     bool shared_varies;          // some launch of it does not tell its shared memory

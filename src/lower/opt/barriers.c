@@ -29,6 +29,46 @@ bool all_threads_pass(Program *program, const Kernel *kernel, uint32_t effects) 
     return true;
 }
 
+// For each block, whether a thread can come to it after this one.
+static bool *blocks_after(const PtxFlow *flow, const PtxBlock *start) {
+    bool *is_after = ARENA_ARRAY(flow->arena, bool, flow->blocks.count);
+    VEC(const PtxBlock *) work = {0};
+    VEC_PUSH(flow->arena, &work, start);
+    while (work.count) {
+        const PtxBlock *block = work.items[--work.count];
+        VEC_EACH (next, &block->successors) {
+            if (!is_after[(*next)->index]) VEC_PUSH(flow->arena, &work, *next);
+            is_after[(*next)->index] = true;
+        }
+    }
+    return is_after;
+}
+
+static bool is_users(const PtxInst *inst, uint32_t effects) {
+    return inst->ptx_line && inst->op != PTX_OP_UNKNOWN && ptx_effects(inst) & effects;
+}
+
+// No thread can end before all have come to a plain barrier, the last one included.
+Map find_late_collectives(Program *program, const Kernel *kernel, PtxFunction *function) {
+    Map late = {0};
+    if (!(kernel->traits & BROOD_COLLECTIVES)) return late;
+    const PtxInst *barrier = NULL;
+    PTX_EACH (inst, function)
+        if (kernel->traits & BROOD_UNANIMOUS && is_users(inst, PTX_BLOCK_BARRIER)) barrier = inst;
+    const PtxFlow *flow = ptx_flow(program->arena, function);
+    const PtxBlock *own = barrier ? map_get_pointer(&flow->block_of, barrier) : NULL;
+    const bool *is_after = own ? blocks_after(flow, own) : NULL;
+    bool is_past = false;
+    PTX_EACH (inst, function) {
+        is_past |= inst == barrier;
+        if (!is_users(inst, PTX_WARP_MASKED)) continue;
+        const PtxBlock *block = map_get_pointer(&flow->block_of, inst);
+        if (!own || is_after[block->index] || (block == own && is_past))
+            map_put_pointer(program->arena, &late, inst, inst);
+    }
+    return late;
+}
+
 // The padding of a last warp has returned from the start.
 static bool is_unanimous(Program *program, const Kernel *kernel, uint32_t trait, uint32_t effect) {
     return kernel->has_twin && (kernel->traits & (trait | BROOD_SUSPENDS)) == trait &&
@@ -42,7 +82,8 @@ void find_plain_barriers(Program *program) {
         Kernel *kernel = *member;
         if (is_unanimous(program, kernel, BROOD_BARRIERS, PTX_BLOCK_BARRIER))
             kernel->traits |= BROOD_UNANIMOUS;
-        if (is_unanimous(program, kernel, BROOD_COLLECTIVES, PTX_WARP_MASKED))
+        if (is_unanimous(program, kernel, BROOD_COLLECTIVES, PTX_WARP_MASKED) ||
+            (kernel->traits & BROOD_UNANIMOUS && !find_late_collectives(program, kernel, kernel->flat.function).count))
             kernel->traits &= ~BROOD_COLLECTIVES;
     }
 }

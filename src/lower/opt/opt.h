@@ -11,6 +11,8 @@ void drop_single_use_streams(Program *program);
 void find_plain_barriers(Program *program);
 // Whether each thread runs each instruction with one of these PtxEffect bits exactly once.
 bool all_threads_pass(Program *program, const Kernel *kernel, uint32_t effects);
+// The set of the warp collectives in a body of the kernel that may name lanes which have returned.
+Map find_late_collectives(Program *program, const Kernel *kernel, PtxFunction *function);
 
 // independence.c
 void find_reaches(Program *program);

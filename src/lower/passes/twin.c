@@ -2,6 +2,7 @@
 // learn about threads that have returned, and where the kernel can suspend, each of them is a place
 // to do so, like its waits and polling loops. Needs the executors.
 #include "lower/analysis/calls.h"
+#include "lower/opt/opt.h"
 #include "lower/passes/suspend.h"
 
 // A warp collective that takes its mask from the one before it.
@@ -67,11 +68,12 @@ static void find_places(Twin *twin) {
         twin->kernel->traits & BROOD_SUSPENDS ? find_polls(twin->program, twin->body) : (Insts){0};
     VEC_EACH (poll, &found) map_put_pointer(arena, &polls, *poll, *poll);
     Uses uses = find_uses(arena, twin->body->function);
+    Map late = find_late_collectives(twin->program, twin->kernel, twin->body->function);
     const PtxInst *leader = NULL;
     uint32_t branches_open = 0;
     PTX_EACH (inst, twin->body->function) {
         twin->places->copies_asynchronously |= inst->op == PTX_OP_CP;
-        bool is_collective = twin->kernel->traits & BROOD_COLLECTIVES && has_effect(inst, PTX_WARP_MASKED);
+        bool is_collective = map_get_pointer(&late, inst);
         if (is_collective && leader && !branches_open && inst->guard.kind == PTX_NONE &&
             have_one_mask(&uses, leader, inst)) {
             VEC_PUSH(arena, &twin->places->followers, (Follower){inst, leader});
@@ -211,7 +213,7 @@ static void step_to_next_block(Builder *tail, PtxOperand has_next, PtxOperand si
 
 static void wrap_body(Twin *twin) {
     uint32_t traits = twin->kernel->traits;
-    bool runs_on = (traits & (BROOD_BRIEF | BROOD_SUSPENDS)) == BROOD_BRIEF && is_enabled(twin->program, BROOD_OPT_COARSENING);
+    bool runs_on = traits & (BROOD_BRIEF | BROOD_WIDE) && !(traits & (BROOD_SUSPENDS | BROOD_POLLS)) && is_enabled(twin->program, BROOD_OPT_COARSENING);
     bool steps = runs_on && (traits & (BROOD_LOOSE | BROOD_WIDE)) == BROOD_WIDE;
     Builder head = builder_at(twin->program, twin->body, twin->body->function->first);
     Builder *tail = &twin->cold;
@@ -240,6 +242,7 @@ static void wrap_body(Twin *twin) {
     PtxOperand goes_on =
         call_scheduler(tail, traits & BROOD_RELAUNCHES ? "brood_relaunch" : "brood_block_end");
     if (steps) step_to_next_block(tail, has_next, site, begun);
+    if (traits & BROOD_REAL_IF_SLOW) call_scheduler(tail, "brood_end_timing");
     if (can_suspend(twin)) {
         jump_if(tail, is_zero(tail, goes_on), done);
         EMIT(tail, "mov.b32", site, integer(BROOD_SITE_END));

@@ -16,7 +16,8 @@ enum {
     SHORT_RUN_LOG2 = 2,        // runs grow past this only while each team
     CHUNKS_PER_TEAM_LOG2 = 2,  // still gets this many (stencil)
     CHUNKED_BLOCKS = 1024,     // in a shorter grid, a chunk is one block
-    LONGEST_STRIDING_GRID = 1 << 16, // blocks; past this, chunks are long and even things out
+    UNEVEN_BLOCKS_TO_STRIDE = 3, // for each team
+    LONGEST_STRIDING_GRID = 1 << 20, // blocks; past this, chunks are long and even things out
     WORKERS_PER_SPARED = 8,   // by a grid whose shares stride
     MOST_SHARES_AT_ONCE = 128, // that one thread offers sooner than a team could (frames)
     BLOCKS_BETWEEN_LOOKS = 4,  // at the ring, to see whether a grid should be shared (bfs)
@@ -52,7 +53,7 @@ enum {
     EXCUSED_NAP_NS = 700,              // of a member that is some grids ahead (stencil)
     BLOCKS_PER_MEMBER = 4,             // past this, more members are worth their enrolment
     SMALLEST_INDEPENDENT_GRID = 16,    // blocks; the test costs each grid about 0.2 us
-    LONGEST_PERSISTENT_WORK = 1 << 16, // blocks; past this, invitations cost little beside the grid
+    LONGEST_PERSISTENT_WORK = 1 << 20, // blocks; past this, invitations cost little beside the grid
 
     // Idle warps and polls
     SHORTEST_NAP_NS = 64,

@@ -15,6 +15,7 @@
 // The x of a block of a short grid, and its y and z packed as the grid's are. Past the end of the
 // grid, z is at least the grid's.
 INLINE uint2 packed_index(uint32_t block, uint32_t grid_x, uint32_t grid_yz) {
+    if (!FACT(BROOD_OWN_HAS_ROWS)) return make_uint2(block, block < grid_x ? 0 : 1 << 16);
     uint32_t row = block / grid_x, grid_y = grid_yz % 0x10000, z = row < grid_y ? 0 : row / grid_y;
     return make_uint2(block - row * grid_x, row - z * grid_y | min(z, 0xffffu) << 16);
 }
@@ -118,9 +119,12 @@ INLINE bool stride_on(void) {
     if (FACT(BROOD_OWN_IS_PACED) && block_threads(own_block()) == team_threads()) return claim_on();
     const Team *team = own_team();
     uint32_t grid_x = VOLATILE(uint32_t, team->record.grid_x),
-             grid_yz = VOLATILE(uint32_t, team->record.grid_yz);
-    uint32_t stride = VOLATILE(uint32_t, team->stride_yz),
              x = GET(CTAID_X) + VOLATILE(uint32_t, team->stride_x);
+    if (!FACT(BROOD_OWN_HAS_ROWS)) {
+        SET(CTAID_X, x);
+        return x < grid_x;
+    }
+    uint32_t grid_yz = VOLATILE(uint32_t, team->record.grid_yz), stride = VOLATILE(uint32_t, team->stride_yz);
     uint32_t y = GET(CTAID_YZ) % 0x10000 + stride % 0x10000,
              z = (GET(CTAID_YZ) >> 16) + (stride >> 16);
     if (x >= grid_x) x -= grid_x, y++;
@@ -142,10 +146,10 @@ EXPORT uint32_t brood_next_block(void) {
 }
 
 // A thread of a kernel with warp collectives calls when it returns. The atomics of a warp's lanes
-// would take turns.
+// would take turns, and a whole warp leaves nobody to tell.
 EXPORT void brood_thread_gone(void) {
     uint32_t lanes = __activemask();
-    if (!(lanes & lanes_below())) atomicOr(&brood_worker.gone[own_warp()], lanes);
+    if (lanes != ALL_LANES && !(lanes & lanes_below())) atomicOr(&brood_worker.gone[own_warp()], lanes);
 }
 
 // Every thread of the team takes part in every meeting. It is `away` unless it stands at one of the
@@ -191,7 +195,6 @@ INLINE bool await_block_mates(void) {
 EXPORT uint32_t brood_block_end(void) {
     bool suspends = may_end_apart() && await_block_mates();
     if (!may_end_apart()) team_sync();
-    end_timing();
     acquire_for_followers();
     return suspends;
 }

@@ -40,7 +40,6 @@ INLINE bool take_further_run(Team *team) {
            take_block(team, team->member_count + atomicAdd(&record_at(team->grid)->next_chunk, 1));
 }
 
-// Brief blocks are all in this one run.
 INLINE bool take_first_run(Team *team) {
     bool is_dealt = deals_warps(team, team->record.kernel, team->record.size, own_blocks(team));
     uint32_t at_once = is_dealt ? dealt_blocks(team, team->record.size) : team->member_count;
@@ -54,7 +53,7 @@ INLINE bool take_first_run(Team *team) {
     } else if (!take_block(team, team->member_rank)) {
         return false;
     }
-    if (has_more && can_stride(team_traits(team))) make_run_stride(team, 0, at_once);
+    if (should_stride(team_traits(team), own_blocks(team), at_once)) make_run_stride(team, 0, at_once);
     return true;
 }
 

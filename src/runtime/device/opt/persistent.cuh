@@ -56,7 +56,7 @@ INLINE bool suits_members(const Team *team, uint32_t kernel, uint32_t size, uint
     uint32_t at_once = team->member_count;
     if (deals_warps(team, kernel, size, blocks)) {
         at_once = dealt_blocks(team, size);
-        if (!at_once || !is_coarse(kernel >> 16)) return blocks <= at_once;
+        if (!at_once || !should_stride(kernel >> 16, blocks, at_once)) return blocks <= at_once;
     } else if ((size & FOOTPRINT_MASK) != team->member_footprint) {
         return fits_members(team, kernel, size, blocks);
     }

@@ -154,13 +154,20 @@ INLINE bool has_persistent_grids(void) {
 
 // Whether a twin with these traits goes through a run of several blocks without its leader.
 INLINE bool runs_on(uint32_t traits) {
-    return USES(COARSENING) && (traits & (BROOD_BRIEF | BROOD_SUSPENDS)) == BROOD_BRIEF;
+    return USES(COARSENING) && traits & (BROOD_BRIEF | BROOD_WIDE) && !(traits & (BROOD_SUSPENDS | BROOD_POLLS));
 }
 
-// Whether its threads do not even meet between them.
-INLINE bool is_coarse(uint32_t traits) { return runs_on(traits) && traits & BROOD_LOOSE; }
+// Whether a few of its blocks take hardly longer than one.
+INLINE bool is_coarse(uint32_t traits) {
+    return USES(COARSENING) && (~traits & (BROOD_LOOSE | BROOD_BRIEF)) == 0;
+}
 
 INLINE bool can_stride(uint32_t traits) { return runs_on(traits) && !(traits & BROOD_CALLS_RUNTIME); }
+
+// Blocks with loops may be long and uneven, which evens out only if each team has several.
+INLINE bool should_stride(uint32_t traits, uint32_t blocks, uint32_t teams) {
+    return can_stride(traits) && blocks > teams * (traits & BROOD_BRIEF ? 1 : UNEVEN_BLOCKS_TO_STRIDE);
+}
 
 INLINE bool has_barrier_in_loop(void) { return SELF_HAS(BROOD_BARRIERS) && !SELF_HAS(BROOD_BRIEF); }
 

@@ -1,5 +1,5 @@
 // Some twins are slower than their kernels, which tells only in a grid that takes long. No fact
-// says how long that is, so one block of each such grid times itself and votes. Sizes that get
+// says how long that is, so one run of each such grid times itself and votes. Sizes that get
 // enough votes are launched as real grids from then on.
 #pragma once
 
@@ -19,7 +19,7 @@ INLINE bool is_known_slow(uint32_t kernel, uint64_t blocks) {
            (int64_t)load_relaxed_wide(votes_for(kernel, blocks)) > BROOD_MOST_VOTES;
 }
 
-// All the team's threads call both of these, the second once the block has ended.
+// All the team's threads call this before a run, and brood_end_timing() after it.
 INLINE void start_timing(void) {
     if (SELF_HAS(BROOD_REAL_IF_SLOW) && team_thread() == 0) own_team()->turn_start = clock();
 }
@@ -31,22 +31,31 @@ INLINE float cycles_since_long_block(void) {
            (int64_t)(now - exchange_wide(&votes_of(FACT(BROOD_OWN_INDEX))->last_long_block, now));
 }
 
+// The blocks of the run at hand if it is the one that votes for its grid, or else 0.
+INLINE uint32_t timed_blocks(const Team *team, uint64_t blocks) {
+    uint32_t grid_x = team->record.grid_x, grid_yz = team->record.grid_yz, x = team->block_x;
+    if (may_be_dealt() && x == DEALT_BLOCKS) return 0;
+    if (!team->block_end_x) // it strides
+        return x | team->block_y | team->block_z ? 0 : (uint32_t)blocks / team->record.first_chunk;
+    bool has_middle = (grid_x / 2 - x < team->block_end_x - x) &
+                      (team->block_y == grid_yz % 0x10000 / 2) & (team->block_z == grid_yz >> 17);
+    return has_middle ? team->block_end_x - x : 0;
+}
+
 // A grid costs the tree its share of the GPU, or as much of a block's time as no like grid shared.
-INLINE void end_timing(void) {
+EXPORT void brood_end_timing(void) {
     const Team *team = own_team();
-    if (!SELF_HAS(BROOD_REAL_IF_SLOW) || team_thread() != 0) return;
+    if (team_thread() != 0) return;
     bool returns = FACT(BROOD_TWINS_LAUNCH) && GRAPH_HAS(BROOD_TAILS | BROOD_SUSPENDS);
     uint32_t slow = returns ? SLOW_RETURNING_CYCLES : SLOW_GRID_CYCLES;
     uint32_t cycles = (uint32_t)clock() - team->turn_start;
     // A vote would make a short grid of these kinds a tenth longer (lightfield).
     if (cycles < slow && (!SELF_HAS(BROOD_WIDE) || team->state == TEAM_IN_BATCH)) return;
-    uint32_t grid_x = team->record.grid_x, grid_yz = team->record.grid_yz;
-    if ((team->block_x != grid_x / 2) | (team->block_y != grid_yz % 0x10000 / 2) |
-        (team->block_z != grid_yz >> 17))
-        return;
-    uint64_t blocks = count_blocks(grid_x, grid_yz);
+    uint64_t blocks = count_blocks(team->record.grid_x, team->record.grid_yz);
+    uint32_t timed = timed_blocks(team, blocks);
+    if (!timed) return;
     float cost = __fdividef((float)cycles * blocks * footprint_width(team->record.size),
-                            SETTING(workers) * SETTING(worker_warps));
+                            (float)timed * (SETTING(workers) * SETTING(worker_warps)));
     if (cycles >= slow) cost = max(cost, min((float)cycles, cycles_since_long_block()));
     int32_t vote = __fdividef(cost, slow);
     add_wide(votes_for(FACT(BROOD_OWN_INDEX), blocks), vote ? min(vote, BROOD_MOST_VOTES) : -1ll);
