@@ -20,10 +20,10 @@ typedef enum BroodTrait {
     BROOD_BARRIERS = 1 << 12,
     BROOD_REDUCTIONS = 1 << 13, // barriers that count or vote
     BROOD_COLLECTIVES = 1 << 14, // of a warp, which may name lanes that have returned
-    BROOD_RECURSES = 1 << 15, // keeps frames of device functions on a stack of ours
+    BROOD_EVEN = 1 << 15, // its blocks take about as long as one another, and do not wait or poll
     // A record keeps only the traits above.
     BROOD_WIDE_LEAF = 1 << 16,
-    BROOD_LINGERS = 1 << 17,    // may go on to a loop after a launch
+    BROOD_RECURSES = 1 << 17, // keeps frames of device functions on a stack of ours
     BROOD_UNANIMOUS = 1 << 18,  // no thread of its team can end before it has passed every barrier
     BROOD_UNORDERED = 1 << 19,  // may launch into the fire-and-forget stream
     BROOD_RELAUNCHES = 1 << 20, // its first launch may need no record; see relaunch.cuh
@@ -114,6 +114,7 @@ typedef enum BroodFact {
     BROOD_OWN_HANDS_OVER,  // another kernel may take over its record
     BROOD_OWN_IS_PACED,    // its blocks are slow enough to be claimed one by one; see persistent.c
     BROOD_OWN_IS_CRAMPED,
+    BROOD_OWN_LINGERS, // it may go on to a loop after a launch
     BROOD_OWN_HAS_ROWS, // its grids may have more than one dimension
     BROOD_OWN_MAKES_PIECES, // its twin hands its implicit stream over as it goes; see stream.cuh
     BROOD_OWN_HELD_OFFSET, // of the arguments of a launch that a root's thread holds, in its locals

@@ -18,6 +18,18 @@ static void test_facts(void) {
     EXPECT(!is_noted(dump, "parent", "unordered") && !is_noted(dump, "reader", "launches"));
 }
 
+// Counts up to a bound, and stores if it finds a zero.
+#define LOOP_UP_TO(bound)                                                                          \
+    bound "mov.u32 %r0, 0; again: ld.global.u32 %r2, [word]; setp.ne.u32 %p, %r2, 0; @%p bra past;" \
+          "st.global.u32 [word], %r0; past: add.u32 %r0, %r0, 1; setp.lt.u32 %q, %r0, %r1; @%q bra again;"
+
+static void test_even_loops(void) {
+    const char *by_index = FAMILY(".reg .pred %q;" LOOP_UP_TO("mov.u32 %r1, %ctaid.x;"));
+    const char *by_data = FAMILY(".reg .pred %q;" LOOP_UP_TO("ld.global.u32 %r1, [word];"));
+    EXPECT(is_noted(after("facts", by_index), "child", "even"));
+    EXPECT(!is_noted(after("facts", by_data), "child", "even"));
+}
+
 static void test_graphs(void) {
     const char *dump = after("graphs", KERNEL("a", "") KERNEL("b", LAUNCH("a")) KERNEL(
                                            "c", LAUNCH("a")) KERNEL("alone", LAUNCH("alone")));
@@ -102,13 +114,17 @@ static bool is_timed(const char *program) {
     return is_noted(after("executors", program), "child", "real-if-slow");
 }
 
+#define COUNTED_LOOP "mov.u32 %r0, 0; again: add.u32 %r0, %r0, 1; setp.lt.u32 %p, %r0, 99; @%p bra again;"
+
 static void test_leaves_that_may_lag_are_timed(void) {
-    EXPECT(is_timed(FAMILY("bar.sync 0;")));
+    EXPECT(is_timed(FAMILY(COUNTED_LOOP "bar.sync 0;")));
+    EXPECT(!is_timed(FAMILY("bar.sync 0;")));
     EXPECT(!is_timed(FAMILY(STORE("%ctaid.x"))));
-    EXPECT(!is_timed(KERNEL("leaf", "") FAMILY("bar.sync 0;" LAUNCH("leaf"))));
+    EXPECT(!is_timed(KERNEL("leaf", "") FAMILY(COUNTED_LOOP "bar.sync 0;" LAUNCH("leaf"))));
     // NVIDIA's runtime would corrupt this argument.
     EXPECT(!is_timed(
-        ".visible .entry child(.param .align 32 .b8 wide[32]) { bar.sync 0; ret; }" KERNEL(
+        ".visible .entry child(.param .align 32 .b8 wide[32]) {"
+        ".reg .b32 %r<3>; .reg .pred %p;" COUNTED_LOOP "bar.sync 0; ret; }" KERNEL(
             "parent", LAUNCH_IN("child", "4", "64", "0"))));
 }
 
@@ -198,6 +214,7 @@ int main(void) {
     arena = arena_create();
     test_every_opcode_has_a_rule();
     test_facts();
+    test_even_loops();
     test_graphs();
     test_obstacles();
     test_executors();

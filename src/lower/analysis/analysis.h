@@ -4,6 +4,7 @@
 #include "lower/analysis/calls.h"
 #include "lower/analysis/values.h"
 #include "lower/ir/build.h"
+#include "ptx/analysis/flow.h"
 
 // facts.c
 Kernel *kernel_for(Program *program, PtxFunction *function);
@@ -17,6 +18,9 @@ const char *describe(Program *program, const Kernel *kernel, const PtxInst *inst
 Insts find_polls(Program *program, Body *body);
 // Whether it goes round some loop only when a launch has failed.
 bool retries_launches(Program *program, Body *body);
+
+// even.c
+bool has_even_loops(const PtxFlow *flow);
 
 // one_block.c
 bool launches_from_one_block(Program *program, const Kernel *kernel);

@@ -136,7 +136,7 @@ static bool has_forking_child(const Graph *graph) {
 // A twin keeps up with its kernel if that is a plain one, with all its occupancy and registers to
 // spare. Coarsening makes up for much else.
 static bool is_worth_timing(const Program *program, const Kernel *kernel) {
-    bool keeps_up = !kernel->has_calls && kernel->graph->registers == FULL_OCCUPANCY_REGISTERS &&
+    bool keeps_up = has(kernel, BROOD_EVEN) && kernel->graph->registers == FULL_OCCUPANCY_REGISTERS &&
                     kernel->pressure + CONTEXT_REGISTERS <= FULL_OCCUPANCY_REGISTERS;
     bool may_be_long = has(kernel, BROOD_BRIEF) ? has(kernel, BROOD_WIDE | BROOD_COLLECTIVES)
         : has(kernel, BROOD_WIDE) || !has_forking_child(kernel->graph);
@@ -187,7 +187,7 @@ static void choose_for_graph(const Program *program, Graph *graph) {
             kernel->traits |= BROOD_REAL_IF_LARGE;
         // ptxas would hoist what coarsened blocks have in common, and then spill it.
         kernel->is_cramped =
-            (has(kernel, BROOD_BRIEF | BROOD_LOOSE) || has(kernel, BROOD_WIDE)) && kernel->pressure * 2 > graph->registers;
+            has(kernel, BROOD_EVEN | BROOD_WIDE) && kernel->pressure * 2 > graph->registers;
         if (may_batch(program, kernel)) kernel->traits |= BROOD_BATCHES;
         // A real grid's implicit streams are named ones.
         if (kernel->traits & BROOD_MAY_BE_REAL && has(kernel, BROOD_IMPLICIT))

@@ -273,7 +273,7 @@ static void study_loops(Program *program, Kernel *kernel, const PtxFlow *flow) {
     while (work.count) {
         const PtxBlock *block = work.items[--work.count];
         if (waits[block->index]) continue;
-        if (block->cycle && !cycle_launches[block->cycle]) kernel->traits |= BROOD_LINGERS;
+        kernel->lingers |= block->cycle && !cycle_launches[block->cycle];
         VEC_EACH (next, &block->successors) {
             if (!is_reached[(*next)->index]) VEC_PUSH(program->arena, &work, *next);
             is_reached[(*next)->index] = true;
@@ -302,6 +302,8 @@ static void study_kernel(Program *program, Kernel *kernel) {
     study_loops(program, kernel, flow);
     if (!has_loops(flow) && !kernel->has_calls && study.instructions < BRIEF_INSTRUCTIONS)
         kernel->traits |= BROOD_BRIEF;
+    if (!kernel->has_calls && !kernel->waits && !(kernel->traits & (BROOD_POLLS | BROOD_RECURSES)) && has_even_loops(flow))
+        kernel->traits |= BROOD_EVEN;
     if (!kernel->shared.count &&
         !(kernel->traits & (BROOD_BARRIERS | BROOD_COLLECTIVES | BROOD_CALLS_RUNTIME)))
         kernel->traits |= BROOD_LOOSE;

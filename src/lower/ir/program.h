@@ -67,6 +67,7 @@ typedef struct Kernel {
     bool makes_pieces; // its twin lets its implicit stream start while it runs
     bool takes_over, hands_over; // it can run in its parent's record, or another kernel in its own
     bool is_task;                // its grids of one thread run one to a lane
+    bool lingers; // it may go on to a loop after a launch
     bool has_rows; // a worker may run it with a grid of more than one dimension
     bool is_cramped;             // it has no registers to keep its context in from block to block
     bool is_paced;               // members of a persistent grid claim its blocks one by one

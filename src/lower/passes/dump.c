@@ -7,6 +7,7 @@ static const struct {
     const char *name;
 } TRAITS[] = {
     {BROOD_BRIEF, "brief"},
+    {BROOD_EVEN, "even"},
     {BROOD_LOOSE, "loose"},
     {BROOD_LAUNCHES, "launches"},
     {BROOD_IMPLICIT, "implicit"},

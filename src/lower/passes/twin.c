@@ -213,8 +213,8 @@ static void step_to_next_block(Builder *tail, PtxOperand has_next, PtxOperand si
 
 static void wrap_body(Twin *twin) {
     uint32_t traits = twin->kernel->traits;
-    bool runs_on = traits & (BROOD_BRIEF | BROOD_WIDE) && !(traits & (BROOD_SUSPENDS | BROOD_POLLS)) && is_enabled(twin->program, BROOD_OPT_COARSENING);
-    bool steps = runs_on && (traits & (BROOD_LOOSE | BROOD_WIDE)) == BROOD_WIDE;
+    bool runs_on = traits & BROOD_EVEN && traits & BROOD_WIDE && is_enabled(twin->program, BROOD_OPT_COARSENING);
+    bool steps = runs_on && !(traits & BROOD_LOOSE);
     Builder head = builder_at(twin->program, twin->body, twin->body->function->first);
     Builder *tail = &twin->cold;
     PtxLabel *top = new_label(tail), *end = new_label(tail), *dispatch = new_label(tail),

@@ -16,7 +16,7 @@ enum {
     SHORT_RUN_LOG2 = 2,        // runs grow past this only while each team
     CHUNKS_PER_TEAM_LOG2 = 2,  // still gets this many (stencil)
     CHUNKED_BLOCKS = 1024,     // in a shorter grid, a chunk is one block
-    UNEVEN_BLOCKS_TO_STRIDE = 3, // for each team
+    LONG_BLOCKS_TO_STRIDE = 3, // for each team
     LONGEST_STRIDING_GRID = 1 << 20, // blocks; past this, chunks are long and even things out
     WORKERS_PER_SPARED = 8,   // by a grid whose shares stride
     MOST_SHARES_AT_ONCE = 128, // that one thread offers sooner than a team could (frames)

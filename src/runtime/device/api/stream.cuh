@@ -59,7 +59,7 @@ INLINE void start_chain(Caller caller, Ref head, uint32_t size) {
         return publish_chain(head, size);
     }
     Team *team = own_team();
-    bool is_urgent = SELF_HAS(BROOD_YIELDS) || (USES(CONTINUATION) && SELF_HAS(BROOD_LINGERS) &&
+    bool is_urgent = SELF_HAS(BROOD_YIELDS) || (USES(CONTINUATION) && FACT(BROOD_OWN_LINGERS) &&
                                                 VOLATILE(uint32_t, brood_worker.hungry));
     uint32_t earlier = MOST_HELD_BACK;
     if (!is_urgent && VOLATILE(uint32_t, team->queued) < MOST_HELD_BACK)

@@ -25,8 +25,7 @@ EXPORT void brood_twin_begin(void) {
     uint32_t slice = __cvta_generic_to_shared(brood_slices) + GET(TEAM) * SETTING(slice_bytes);
     // ptxas joins neighbouring loads only where it can see that the slice is aligned.
     SET(SLICE, (SELF_HAS(BROOD_BRIEF | BROOD_LOOSE) ? slice : pinned(slice)) & ~15u);
-    bool loops = runs_on(FACT(BROOD_OWN_TRAITS)) && SELF_HAS(BROOD_WIDE);
-    SET(THREAD, loops ? pinned(team_thread()) + lane_index() : team_thread());
+    SET(THREAD, runs_on(FACT(BROOD_OWN_TRAITS)) ? pinned(team_thread()) + lane_index() : team_thread());
     SET(GENERATION, 0);
     if (has_barrier_in_loop()) SET(BARRIER, pinned(GET(TEAM) / 2));
     if (FACT(BROOD_OWN_BLOCK) || !keeps_team_threads()) return;

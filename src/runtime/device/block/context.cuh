@@ -17,7 +17,7 @@ INLINE uint32_t own_shared_bytes(void) {
 }
 
 // Whether this twin may get a run with a stride.
-INLINE bool may_stride(void) { return SELF_HAS(BROOD_WIDE_LEAF) && can_stride(FACT(BROOD_OWN_TRAITS)); }
+INLINE bool may_stride(void) { return can_stride(FACT(BROOD_OWN_TRAITS)); }
 
 // Whether its threads may be at other rows of the grid than their team.
 INLINE bool keeps_own_row(void) { return may_stride() || (may_be_dealt() && SELF_HAS(BROOD_WIDE)); }

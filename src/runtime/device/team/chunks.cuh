@@ -19,7 +19,7 @@ INLINE bool has_striding_shares(const Team *team) {
 INLINE uint32_t chunk_log2(const Team *team, uint64_t blocks) {
     if (blocks < CHUNKED_BLOCKS || has_striding_shares(team)) return 0;
     int32_t blocks_log2 = 63 - __clzll(blocks), shift = 0;
-    if (runs_on(team_traits(team))) {
+    if (team_traits(team) & BROOD_BRIEF || runs_on(team_traits(team))) {
         int32_t teams_log2 = __clz(footprint_width(team->record.size)) -
                              __clz(SETTING(workers) * SETTING(worker_warps));
         // Teams that work far apart in a grid lose its locality in the caches.

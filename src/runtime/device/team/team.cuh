@@ -154,7 +154,7 @@ INLINE bool has_persistent_grids(void) {
 
 // Whether a twin with these traits goes through a run of several blocks without its leader.
 INLINE bool runs_on(uint32_t traits) {
-    return USES(COARSENING) && traits & (BROOD_BRIEF | BROOD_WIDE) && !(traits & (BROOD_SUSPENDS | BROOD_POLLS));
+    return USES(COARSENING) && (~traits & (BROOD_EVEN | BROOD_WIDE)) == 0;
 }
 
 // Whether a few of its blocks take hardly longer than one.
@@ -164,9 +164,9 @@ INLINE bool is_coarse(uint32_t traits) {
 
 INLINE bool can_stride(uint32_t traits) { return runs_on(traits) && !(traits & BROOD_CALLS_RUNTIME); }
 
-// Blocks with loops may be long and uneven, which evens out only if each team has several.
+// Blocks with loops may be long, so that a team which is slow matters unless each has several.
 INLINE bool should_stride(uint32_t traits, uint32_t blocks, uint32_t teams) {
-    return can_stride(traits) && blocks > teams * (traits & BROOD_BRIEF ? 1 : UNEVEN_BLOCKS_TO_STRIDE);
+    return can_stride(traits) && blocks > teams * (traits & BROOD_BRIEF ? 1 : LONG_BLOCKS_TO_STRIDE);
 }
 
 INLINE bool has_barrier_in_loop(void) { return SELF_HAS(BROOD_BARRIERS) && !SELF_HAS(BROOD_BRIEF); }
