@@ -20,7 +20,7 @@ Insts find_polls(Program *program, Body *body);
 bool retries_launches(Program *program, Body *body);
 
 // even.c
-bool has_even_loops(const PtxFlow *flow);
+bool is_even(const Kernel *kernel, const PtxFlow *flow);
 
 // one_block.c
 bool launches_from_one_block(Program *program, const Kernel *kernel);

@@ -2,6 +2,10 @@
 // by indices and arguments. This decides only how blocks are shared out, so it may guess.
 #include "lower/analysis/analysis.h"
 
+// A heavier kernel with loops seldom has short blocks, and ptxas orders its loops worse with the
+// registers that a run takes (collide).
+enum { MOST_PRESSURE_WITH_LOOPS = 24 };
+
 typedef struct Data {
     bool *is_in; // for each register, whether it may depend on memory or on floating-point values
     bool reaches_inst, has_grown;
@@ -50,7 +54,7 @@ static bool ends_by_data(const PtxFlow *flow, uint32_t head, uint32_t latch, con
     return false;
 }
 
-bool has_even_loops(const PtxFlow *flow) {
+static bool has_even_loops(const PtxFlow *flow) {
     const bool *is_data = find_data(flow->arena, flow->function);
     VEC_EACH (member, &flow->blocks) {
         const PtxBlock *block = *member;
@@ -60,4 +64,10 @@ bool has_even_loops(const PtxFlow *flow) {
                 return false;
     }
     return true;
+}
+
+bool is_even(const Kernel *kernel, const PtxFlow *flow) {
+    if (kernel->has_calls || kernel->waits || kernel->traits & (BROOD_POLLS | BROOD_RECURSES))
+        return false;
+    return kernel->traits & BROOD_BRIEF || (kernel->pressure <= MOST_PRESSURE_WITH_LOOPS && has_even_loops(flow));
 }

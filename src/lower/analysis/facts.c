@@ -302,8 +302,7 @@ static void study_kernel(Program *program, Kernel *kernel) {
     study_loops(program, kernel, flow);
     if (!has_loops(flow) && !kernel->has_calls && study.instructions < BRIEF_INSTRUCTIONS)
         kernel->traits |= BROOD_BRIEF;
-    if (!kernel->has_calls && !kernel->waits && !(kernel->traits & (BROOD_POLLS | BROOD_RECURSES)) && has_even_loops(flow))
-        kernel->traits |= BROOD_EVEN;
+    if (is_even(kernel, flow)) kernel->traits |= BROOD_EVEN;
     if (!kernel->shared.count &&
         !(kernel->traits & (BROOD_BARRIERS | BROOD_COLLECTIVES | BROOD_CALLS_RUNTIME)))
         kernel->traits |= BROOD_LOOSE;

@@ -58,10 +58,10 @@ static bool is_paced(Program *program, const Kernel *kernel) {
 }
 
 // A recursion that forks has many chains side by side.
-static bool forks(const Kernel *kernel) {
+static bool forks(Program *program, const Kernel *kernel) {
     VEC_EACH (site, &kernel->sites)
         VEC_EACH (target, &site->targets)
-            if (*target == kernel) return kernel->traits & BROOD_UNORDERED;
+            if (*target == kernel) return kernel->traits & BROOD_UNORDERED || (kernel->traits & BROOD_WIDE && !(kernel->traits & BROOD_TAILS) && !launches_from_one_block(program, kernel));
     return false;
 }
 
@@ -89,7 +89,7 @@ void find_drivers(Program *program) {
     VEC_EACH (graph, &program->graphs) (*graph)->has_mixed_leaves = has_mixed_leaves(*graph);
     VEC_EACH (member, &program->lowered) {
         Kernel *kernel = *member;
-        kernel->graph->has_driver |= launches_wide_leaf(kernel) && !forks(kernel);
+        kernel->graph->has_driver |= launches_wide_leaf(kernel) && !forks(program, kernel);
         kernel->is_paced = is_paced(program, kernel);
     }
 }

@@ -35,9 +35,17 @@ INLINE bool take_block(Team *team, uint32_t block) {
     return true;
 }
 
+// One counter serves a claim in 2 ns, so of many blocks a member claims several at once.
 INLINE bool take_further_run(Team *team) {
-    return team->block_end_x &&
-           take_block(team, team->member_count + atomicAdd(&record_at(team->grid)->next_chunk, 1));
+    if (!team->block_end_x) return false;
+    if (team->block >= team->block_end) {
+        uint32_t blocks = own_blocks(team), count = 1u << chunk_log2(team, blocks);
+        uint32_t first = team->member_count + atomicAdd(&record_at(team->grid)->next_chunk, count);
+        if (first >= blocks) return false;
+        team->block = first, team->block_end = min(first + count, blocks);
+    }
+    take_run(team);
+    return true;
 }
 
 INLINE bool take_first_run(Team *team) {

@@ -18,15 +18,14 @@ INLINE bool has_striding_shares(const Team *team) {
 // Blocks in a chunk, as a power of two. Every share works out the same from the record.
 INLINE uint32_t chunk_log2(const Team *team, uint64_t blocks) {
     if (blocks < CHUNKED_BLOCKS || has_striding_shares(team)) return 0;
-    int32_t blocks_log2 = 63 - __clzll(blocks), shift = 0;
-    if (team_traits(team) & BROOD_BRIEF || runs_on(team_traits(team))) {
-        int32_t teams_log2 = __clz(footprint_width(team->record.size)) -
-                             __clz(SETTING(workers) * SETTING(worker_warps));
-        // Teams that work far apart in a grid lose its locality in the caches.
-        int32_t each = blocks_log2 - teams_log2;
-        int32_t least = team_traits(team) & BROOD_BRIEF ? min(each, SHORT_RUN_LOG2) : 0;
-        shift = min(max(each - CHUNKS_PER_TEAM_LOG2, least), LONGEST_RUN_LOG2);
-    }
+    int32_t blocks_log2 = 63 - __clzll(blocks);
+    int32_t teams_log2 = __clz(footprint_width(team->record.size)) -
+                         __clz(SETTING(workers) * SETTING(worker_warps));
+    // Teams that work far apart in a grid lose its locality in the caches.
+    int32_t each = blocks_log2 - teams_log2;
+    int32_t least = team_traits(team) & BROOD_BRIEF ? min(each, SHORT_RUN_LOG2) : 0;
+    int32_t most = team_traits(team) & (BROOD_BRIEF | BROOD_EVEN) ? LONGEST_RUN_LOG2 : team_traits(team) & (BROOD_CALLS_RUNTIME | BROOD_POLLS) ? 0 : SHORT_RUN_LOG2;
+    int32_t shift = min(max(each - CHUNKS_PER_TEAM_LOG2, least), most);
     return max(max(shift, blocks_log2 - 30), 0);
 }
 
