@@ -15,7 +15,7 @@ from toolkit import toolkit  # noqa: E402
 
 HEADER_LINES = 5
 SMALLEST_ARENA, RECORDS_PER_LAUNCH = 4096, 3
-MARKS = {"cpu-only", "gpu-only", "lowered-only", "unseeded", "alone"}
+MARKS = {"cpu-only", "gpu-only", "lowered-only", "unseeded", "alone", "bypasses"}
 NOT_FOR_NVCC = {"needs-wait", "wrong-under-nvcc"}
 # The other folders hold what nvcc refuses, or what overflows NVIDIA's runtime and can hang it.
 NVCC_FOLDERS = {"launch", "host", "hardware", "progress", "polling", "trees"}
@@ -42,6 +42,11 @@ class Case:
     def suits_nvcc(self):
         return self.folder in NVCC_FOLDERS and not self.marks & NOT_FOR_NVCC
 
+    @property
+    def brood_options(self):
+        """Small cases are there to test the scheduler, which many of them would bypass."""
+        return ["--brood-strict"] + ["--brood-disable=bypass"] * ("bypasses" not in self.marks)
+
     def in_folder(self, folder, compiler, build):
         """What to put before the case's script, and before the program that it leaves."""
         brood = build / "bin/brood"
@@ -58,7 +63,7 @@ class Case:
 
     def build_for_cpu(self, broodcc, program, timeout):
         """Builds the case, lowered, for `brood run`. Returns what went wrong, or None."""
-        options = ["--brood-strict", "--brood-cpu", "-cudart=shared", "-o", program]
+        options = [*self.brood_options, "--brood-cpu", "-cudart=shared", "-o", program]
         return execute([broodcc, *options, *self.compiler_arguments()], timeout).trouble()
 
     def judge(self, outcome):

@@ -130,7 +130,7 @@ class Session:
             return self.record(case, label, "not run")
         compiler = [self.options.build / "bin/broodcc"] if brood else ["nvcc", "-DREGROUP"]
         if brood:
-            compiler.append("--brood-strict")
+            compiler += case.brood_options
         binary = self.folder / f"{case.name.replace('/', '-')}.{name}{index}"
         if case.script:
             shutil.rmtree(binary, ignore_errors=True)

@@ -55,6 +55,7 @@ enum {
     OPTIMISATION(INLINING, "inlining")                                                             \
     OPTIMISATION(TASKS, "tasks")                                                                   \
     OPTIMISATION(OVERLAP, "overlap")                                                               \
+    OPTIMISATION(BYPASS, "bypass") \
     OPTIMISATION(TIMING, "timing")                                                                 \
     OPTIMISATION(SPECIALISATION, "specialisation")
 
@@ -70,6 +71,13 @@ typedef enum BroodOverlap {
     BROOD_OVERLAPS_IF_WIDE,
     BROOD_OVERLAPS_IF_LONE
 } BroodOverlap;
+
+// When the host launches a kernel's own code, by the threads of its one block.
+typedef enum BroodBypass {
+    BROOD_NEVER_BYPASSES,
+    BROOD_BYPASSES_IF_LONE,
+    BROOD_BYPASSES_IF_ONE_ROW
+} BroodBypass;
 
 // brood_ask.kernel: about any kernel, by its index. All are 0 for an index that names none.
 typedef enum BroodKernelFact {

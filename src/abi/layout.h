@@ -60,6 +60,8 @@ typedef struct BroodTree {
 
     int32_t tasks, pad8[31]; // launched, and not yet run to their end
 
+    uint32_t chances, next_chance, pad9[30]; // to found a persistent grid; see takes_chance()
+
     // The dispatcher's queue of real grids, and its workers.
     uint32_t real_pushed, pad6[31];
     uint64_t census; // see census.cuh

@@ -22,6 +22,7 @@ static const struct {
     {"barriers", find_plain_barriers},
     {"relaunch", find_relaunches},
     {"overlap", find_overlaps},
+    {"bypass", find_bypasses},
     {"drivers", find_drivers},
     {"reach", find_reaches},
     {"tasks", build_tasks},

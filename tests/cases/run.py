@@ -82,7 +82,7 @@ def surroundings(case, options, binary):
 def build(case, options, binary):
     if case.script:
         return step(*surroundings(case, options, binary), "sh", case.script)
-    checks = ["--brood-strict", "--brood-checked"]
+    checks = [*case.brood_options, "--brood-checked"]
     arguments = case.compiler_arguments(["-arch=sm_90", *shlex.split(options.flags)])
     common = ["-cudart", "shared", "--keep", "--keep-dir", binary.parent, "-o", binary]
     return step(options.build / "bin/broodcc", *checks, *arguments, *common)

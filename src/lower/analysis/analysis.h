@@ -24,6 +24,7 @@ bool is_even(const Kernel *kernel, const PtxFlow *flow);
 
 // one_block.c
 bool launches_from_one_block(Program *program, const Kernel *kernel);
+bool launches_from_one_thread(Program *program, const Kernel *kernel); // of each row of a block
 
 // graphs.c
 void find_graphs(Program *program);
@@ -33,5 +34,8 @@ void choose_tasks(const Program *program, Graph *graph);
 
 // executors.c
 void choose_executors(Program *program);
+// What NVIDIA's runtime does badly; see the scheduler's job.cuh and carveout.cuh.
+bool is_misaligned(const Kernel *kernel);
+bool loses_by_bounds(const Kernel *kernel);
 bool must_be_seeded(const Kernel *kernel);
 bool may_be_seeded(const Kernel *kernel);

@@ -2,9 +2,9 @@
 // by indices and arguments. This decides only how blocks are shared out, so it may guess.
 #include "lower/analysis/analysis.h"
 
-// A heavier kernel with loops seldom has short blocks, and ptxas orders its loops worse with the
-// registers that a run takes (collide).
-enum { MOST_PRESSURE_WITH_LOOPS = 24 };
+// ptxas orders the loops of a heavier kernel worse with the registers that a run takes (collide).
+// That is worth it only for short blocks, so there the arguments count as data too.
+enum { MOST_PRESSURE_WITH_LONG_LOOPS = 24 };
 
 typedef struct Data {
     bool *is_in; // for each register, whether it may depend on memory or on floating-point values
@@ -24,17 +24,19 @@ static void write_data(PtxOperand *leaf, unsigned access, void *context) {
     data->is_in[leaf->reg->index] = true;
 }
 
-static bool yields_data(const PtxInst *inst) {
-    bool loads = ptx_effects(inst) & PTX_READS_MEMORY && inst->space != PTX_PARAM && inst->space != PTX_CONST;
+static bool yields_data(const Kernel *kernel, const PtxInst *inst) {
+    if (inst->space == PTX_PARAM || inst->space == PTX_CONST) return kernel->pressure > MOST_PRESSURE_WITH_LONG_LOOPS;
+    bool loads = ptx_effects(inst) & PTX_READS_MEMORY;
     return loads || (inst->op == PTX_OP_SETP && (inst->types[0] == PTX_F32 || inst->types[0] == PTX_F64));
 }
 
-static const bool *find_data(Arena *arena, PtxFunction *function) {
+static const bool *find_data(Arena *arena, const Kernel *kernel) {
+    PtxFunction *function = kernel->flat.function;
     Data data = {ARENA_ARRAY(arena, bool, function->registers.count + 1), false, true};
     while (data.has_grown) {
         data.has_grown = false;
         PTX_EACH (inst, function) {
-            data.reaches_inst = yields_data(inst);
+            data.reaches_inst = yields_data(kernel, inst);
             ptx_visit_operands(inst, read_data, &data);
             if (data.reaches_inst) ptx_visit_operands(inst, write_data, &data);
         }
@@ -54,8 +56,8 @@ static bool ends_by_data(const PtxFlow *flow, uint32_t head, uint32_t latch, con
     return false;
 }
 
-static bool has_even_loops(const PtxFlow *flow) {
-    const bool *is_data = find_data(flow->arena, flow->function);
+static bool has_even_loops(const Kernel *kernel, const PtxFlow *flow) {
+    const bool *is_data = find_data(flow->arena, kernel);
     VEC_EACH (member, &flow->blocks) {
         const PtxBlock *block = *member;
         VEC_EACH (next, &block->successors)
@@ -69,5 +71,5 @@ static bool has_even_loops(const PtxFlow *flow) {
 bool is_even(const Kernel *kernel, const PtxFlow *flow) {
     if (kernel->has_calls || kernel->waits || kernel->traits & (BROOD_POLLS | BROOD_RECURSES))
         return false;
-    return kernel->traits & BROOD_BRIEF || (kernel->pressure <= MOST_PRESSURE_WITH_LOOPS && has_even_loops(flow));
+    return kernel->traits & BROOD_BRIEF || has_even_loops(kernel, flow);
 }

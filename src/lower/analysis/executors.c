@@ -77,7 +77,7 @@ static void note_launch(Graph *graph, Kernel *kernel, const LaunchSite *site) {
     kernel->most_threads = larger(kernel->most_threads, threads);
     kernel->shared_varies |= is_unknown && site->targets.count;
     if (!kernel->has_twin) return;
-    if (!site->has_one_block) kernel->traits |= BROOD_WIDE;
+    if (site->blocks != 1) kernel->traits |= BROOD_WIDE;
     kernel->has_rows |= !site->has_one_row;
     uint32_t warps = (threads + 31) / 32;
     uint32_t shared = kernel->static_shared + (is_unknown ? 0 : (uint32_t)site->shared_bytes);
@@ -122,8 +122,11 @@ static uint32_t real_traits(const Graph *graph, const Kernel *kernel) {
     return (if_wide ? BROOD_REAL_IF_WIDE : 0) | (if_large ? BROOD_REAL_IF_LARGE : 0);
 }
 
-// By NVIDIA's runtime; see job.cuh.
-static bool is_misaligned(const Kernel *kernel) { return kernel->argument_alignment >= 32; }
+bool is_misaligned(const Kernel *kernel) { return kernel->argument_alignment >= 32; }
+
+bool loses_by_bounds(const Kernel *kernel) {
+    return kernel->shared.count && kernel->max_threads <= BROOD_MAX_THREADS / 2;
+}
 
 // Its grids of one block are then too many for any to hold the tree up.
 static bool has_forking_child(const Graph *graph) {

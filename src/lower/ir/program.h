@@ -24,11 +24,12 @@ typedef struct LaunchSite {
     Kernels targets; // none if they are unknown
     uint32_t block;
     int64_t shared_bytes;
-    bool has_one_block, has_one_row; // in its grid
+    bool has_one_row; // in its grid
+    uint32_t blocks; // in that row; 0 if unknown
 } LaunchSite;
 
 static inline bool has_one_thread(const LaunchSite *site) {
-    return site->has_one_block && site->block == BROOD_PACK_BLOCK(1, 1, 1);
+    return site->blocks == 1 && site->block == BROOD_PACK_BLOCK(1, 1, 1);
 }
 
 typedef struct SharedVariable {
@@ -64,6 +65,7 @@ typedef struct Kernel {
 
     bool is_child, has_twin;
     BroodOverlap overlap;
+    BroodBypass bypass;
     bool makes_pieces; // its twin lets its implicit stream start while it runs
     bool takes_over, hands_over; // it can run in its parent's record, or another kernel in its own
     bool is_task;                // its grids of one thread run one to a lane

@@ -14,6 +14,9 @@ bool all_threads_pass(Program *program, const Kernel *kernel, uint32_t effects);
 // The set of the warp collectives in a body of the kernel that may name lanes which have returned.
 Map find_late_collectives(Program *program, const Kernel *kernel, PtxFunction *function);
 
+// bypass.c
+void find_bypasses(Program *program);
+
 // independence.c
 void find_reaches(Program *program);
 // Whether several lanes of its twin may launch together into a chain that stands still meanwhile.

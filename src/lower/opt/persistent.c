@@ -68,7 +68,7 @@ static bool forks(Program *program, const Kernel *kernel) {
 static bool launches_wide_leaf(const Kernel *kernel) {
     VEC_EACH (site, &kernel->sites)
         VEC_EACH (target, &site->targets)
-            if (!site->has_one_block && (*target)->traits & BROOD_WIDE_LEAF) return true;
+            if (site->blocks != 1 && (*target)->traits & BROOD_WIDE_LEAF) return true;
     return false;
 }
 

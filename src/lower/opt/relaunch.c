@@ -19,7 +19,7 @@ static uint32_t like_children(const Kernel *kernel) {
         if (site->block && kernel->block && site->block != kernel->block) continue;
         VEC_EACH (target, &site->targets)
             if (*target == kernel) found |= LAUNCHES_ITSELF;
-            else if ((*target)->takes_over && site->has_one_block) found |= LAUNCHES_OTHER;
+            else if ((*target)->takes_over && site->blocks == 1) found |= LAUNCHES_OTHER;
     }
     return found;
 }

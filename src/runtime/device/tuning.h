@@ -50,6 +50,7 @@ enum {
     // Persistent grids (lightfield, solver)
     ENROLMENT_PATIENCE = 32,           // looks that find nobody new
     COORDINATOR_PATIENCE = 6,          // runs of its own before it dismisses the members
+    FEWEST_PERSISTENT_GRIDS = 2, // that make up for an enrolment
     EXCUSED_NAP_NS = 700,              // of a member that is some grids ahead (stencil)
     BLOCKS_PER_MEMBER = 4,             // past this, more members are worth their enrolment
     SMALLEST_INDEPENDENT_GRID = 16,    // blocks; the test costs each grid about 0.2 us

@@ -144,6 +144,17 @@ INLINE bool has_little_else_to_do(void) {
            (int32_t)SETTING(workers) / 4;
 }
 
+// Members that run fewer than FEWEST_PERSISTENT_GRIDS cost more than they save, as where each grid
+// of a loop has another shape. After that the tree lets as many chances pass as it has had.
+INLINE bool takes_chance(void) {
+    return !members_adapt() || atomicAdd(&TREE->chances, 1) >= load_relaxed(&TREE->next_chance);
+}
+
+INLINE void judge_members(const Team *team) {
+    if (members_adapt() && team->rounds <= FEWEST_PERSISTENT_GRIDS)
+        atomicExch(&TREE->next_chance, 2 * load_relaxed(&TREE->chances) + 1);
+}
+
 // Whether the ring holds more than the invitations that nobody has answered.
 INLINE bool others_wait(const Team *team) { return ring_backlog() > (int32_t)team->unanswered; }
 

@@ -54,7 +54,7 @@ INLINE Step open_for_persistent(Team *team) {
         if (!outgrows) return STEP_RUN;
         NOTE_PATH(outgrown);
         dismiss_persistent(team);
-    } else if (!could_persist(team) || !(is_all_that_is_awaited(team) & has_little_else_to_do() & has_workers_for_members(team))) {
+    } else if (!could_persist(team) || !(is_all_that_is_awaited(team) & has_little_else_to_do() & has_workers_for_members(team)) || !takes_chance()) {
         return STEP_RUN;
     }
     if (!found_persistent(team)) return STEP_RUN;
@@ -160,7 +160,7 @@ INLINE Step start_run(Team *team) {
     bool has_share = team->state != TEAM_UNASSIGNED;
     if (has_persistent_grids() && team->persistent &&
         (team->runs_since_post >= COORDINATOR_PATIENCE || !has_share))
-        dismiss_persistent(team);
+        judge_members(team), dismiss_persistent(team);
     if (team->state != TEAM_ONE_SHARE && wants_help(team)) plan_shares(team, has_share);
     else if (!has_share) ring_push(opening_entry(team->grid, team->record.size));
     if (!has_share) return STEP_AGAIN;

@@ -60,6 +60,20 @@ static bool needs_own_kernel(const Tree *tree) {
     return false;
 }
 
+// That one thread launches is a guess, so NVIDIA's runtime must have places for them all. It does
+// not run the children of a graph's last node.
+static bool is_faster_without_us(const Tree *tree) {
+    const BroodKernelEntry *kernel = tree->kernel;
+    const cudaLaunchConfig_t *config = &tree->launch->config;
+    dim3 grid = config->gridDim, block = config->blockDim;
+    if (!kernel->bypass || (grid.x | grid.y | grid.z | block.y | block.z) != 1) return false;
+    enum cudaStreamCaptureStatus capture;
+    return (block.x == 1 || kernel->bypass == BROOD_BYPASSES_IF_ONE_ROW) &&
+           block.x * kernel->launch_sites <= tree->context->settings.real_limit &&
+           cudaStreamIsCapturing(config->stream, &capture) == cudaSuccess &&
+           capture == cudaStreamCaptureStatusNone;
+}
+
 // A root has a word of shared memory more than the user's kernel. Where that does not fit, the grid
 // is seeded; or it has no dynamic shared memory that it could use, and does with less.
 static cudaError_t choose_first_grid(Tree *tree) {
@@ -179,9 +193,10 @@ static cudaError_t prepare(Tree *tree) {
         if (kernels_of(manifest)[i].graph == kernel->graph && kernels_of(manifest)[i].shared_varies)
             TRY(read_opt_in(context, i));
     if (!has_valid_shape(tree)) return cudaErrorNotSupported;
+    TRY(size_pools(context, tree->graph));
+    if (is_faster_without_us(tree)) return cudaErrorNotSupported;
     TRY(choose_first_grid(tree));
     if (needs_own_kernel(tree)) return cudaErrorNotSupported;
-    TRY(size_pools(context, tree->graph));
     TRY(shape_hosted_workers(context, kernel->graph));
     count_votes(context, kernel->graph);
     TRY(book_slot(context, config->stream, &tree->booking));
