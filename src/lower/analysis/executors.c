@@ -51,6 +51,23 @@ static void choose_twins(const Program *program, Graph *graph) {
             (*kernel)->has_twin = false;
 }
 
+static bool may_have_several_blocks(const Graph *graph, const Kernel *child) {
+    VEC_EACH (kernel, &graph->kernels)
+        VEC_EACH (site, &(*kernel)->sites)
+            VEC_EACH (target, &site->targets)
+                if (*target == child && site->blocks != 1) return true;
+    return false;
+}
+
+// A twin that polls and cannot yield keeps its whole worker. What it polls for may be up to another
+// kernel, whose blocks wait for one another and need that space.
+static bool could_shut_out_other(const Graph *graph, const Kernel *poller) {
+    VEC_EACH (other, &graph->kernels)
+        if (*other != poller && has(*other, BROOD_POLLS) && may_have_several_blocks(graph, *other))
+            return true;
+    return false;
+}
+
 // A block that suspends may hold a lock, so then all twins that poll must give it its turn.
 static void choose_suspensions(Graph *graph) {
     bool some_suspend = false;
@@ -59,6 +76,8 @@ static void choose_suspensions(Graph *graph) {
             (*kernel)->has_twin && ((*kernel)->waits || has(*kernel, BROOD_LAUNCHES | BROOD_POLLS));
     VEC_EACH (member, &graph->kernels) {
         Kernel *kernel = *member;
+        if (!some_suspend && has(kernel, BROOD_POLLS) && could_shut_out_other(graph, kernel))
+            kernel->has_twin = false;
         if (kernel->has_twin && some_suspend && has(kernel, BROOD_POLLS))
             kernel->traits |= BROOD_YIELDS | (has(kernel, BROOD_IMPLICIT) ? BROOD_STREAMS : 0);
         if (!kernel->waits && !has(kernel, BROOD_YIELDS)) continue;
