@@ -24,6 +24,7 @@ OTHER_APPLICATIONS = (
     "product",
     "lu",
     "stencil",
+    "waves",
     "multigrid",
     "cub_steps",
     "barnes_hut",

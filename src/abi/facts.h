@@ -18,12 +18,12 @@ typedef enum BroodTrait {
     BROOD_EVENTS = 1 << 10,
     BROOD_IMPLICIT = 1 << 11, // may use its block's implicit stream
     BROOD_BARRIERS = 1 << 12,
-    BROOD_REDUCTIONS = 1 << 13, // barriers that count or vote
+    BROOD_REDUCTIONS = 1 << 13,  // barriers that count or vote
     BROOD_COLLECTIVES = 1 << 14, // of a warp, which may name lanes that have returned
     BROOD_EVEN = 1 << 15, // its blocks take about as long as one another, and do not wait or poll
     // A record keeps only the traits above.
     BROOD_WIDE_LEAF = 1 << 16,
-    BROOD_RECURSES = 1 << 17, // keeps frames of device functions on a stack of ours
+    BROOD_RECURSES = 1 << 17,   // keeps frames of device functions on a stack of ours
     BROOD_UNANIMOUS = 1 << 18,  // no thread of its team can end before it has passed every barrier
     BROOD_UNORDERED = 1 << 19,  // may launch into the fire-and-forget stream
     BROOD_RELAUNCHES = 1 << 20, // its first launch may need no record; see relaunch.cuh
@@ -55,7 +55,7 @@ enum {
     OPTIMISATION(INLINING, "inlining")                                                             \
     OPTIMISATION(TASKS, "tasks")                                                                   \
     OPTIMISATION(OVERLAP, "overlap")                                                               \
-    OPTIMISATION(BYPASS, "bypass") \
+    OPTIMISATION(BYPASS, "bypass")                                                                 \
     OPTIMISATION(TIMING, "timing")                                                                 \
     OPTIMISATION(SPECIALISATION, "specialisation")
 
@@ -122,8 +122,8 @@ typedef enum BroodFact {
     BROOD_OWN_HANDS_OVER,  // another kernel may take over its record
     BROOD_OWN_IS_PACED,    // its blocks are slow enough to be claimed one by one; see persistent.c
     BROOD_OWN_IS_CRAMPED,
-    BROOD_OWN_LINGERS, // it may go on to a loop after a launch
-    BROOD_OWN_HAS_ROWS, // its grids may have more than one dimension
+    BROOD_OWN_LINGERS,      // it may go on to a loop after a launch
+    BROOD_OWN_HAS_ROWS,     // its grids may have more than one dimension
     BROOD_OWN_MAKES_PIECES, // its twin hands its implicit stream over as it goes; see stream.cuh
     BROOD_OWN_HELD_OFFSET, // of the arguments of a launch that a root's thread holds, in its locals
     BROOD_GRAPH_TRAITS,    // of any kernel in the graph
@@ -134,9 +134,9 @@ typedef enum BroodFact {
     BROOD_HAS_PIECES, // a root or a twin may hand its implicit stream over in pieces
     BROOD_HAS_INDEPENDENT_GRIDS,
     BROOD_HAS_MIXED_LEAVES, // they are not all wide grids with blocks of one size
-    BROOD_TASK_UNITS,   // of each task's record; 0 in a graph without tasks
-    BROOD_TASKS_PAUSE,  // some could launch more than BROOD_TASK_LAUNCHES, so all ask first
-    BROOD_KERNEL_COUNT, // in the image
+    BROOD_TASK_UNITS,       // of each task's record; 0 in a graph without tasks
+    BROOD_TASKS_PAUSE,      // some could launch more than BROOD_TASK_LAUNCHES, so all ask first
+    BROOD_KERNEL_COUNT,     // in the image
     BROOD_TARGET_SM,
     BROOD_PTX_VERSION,
     BROOD_IS_TRACED,  // built with --brood-trace

@@ -29,8 +29,8 @@ typedef struct BroodKernelEntry {
     uint32_t graph, traits, parameter_count;
     uint32_t static_shared, max_threads, required_block;
     uint32_t is_child, has_twin;
-    uint32_t overlap;       // a BroodOverlap
-    uint32_t bypass;        // a BroodBypass
+    uint32_t overlap; // a BroodOverlap
+    uint32_t bypass;  // a BroodBypass
     uint32_t launch_sites;
     uint32_t shared_varies; // some launch of it on the device does not tell its shared memory
 } BroodKernelEntry;

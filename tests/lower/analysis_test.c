@@ -20,8 +20,10 @@ static void test_facts(void) {
 
 // Counts up to a bound, and stores if it finds a zero.
 #define LOOP_UP_TO(bound)                                                                          \
-    bound "mov.u32 %r0, 0; again: ld.global.u32 %r2, [word]; setp.ne.u32 %p, %r2, 0; @%p bra past;" \
-          "st.global.u32 [word], %r0; past: add.u32 %r0, %r0, 1; setp.lt.u32 %q, %r0, %r1; @%q bra again;"
+    bound                                                                                          \
+        "mov.u32 %r0, 0; again: ld.global.u32 %r2, [word]; setp.ne.u32 %p, %r2, 0; @%p bra past;"  \
+        "st.global.u32 [word], %r0; past: add.u32 %r0, %r0, 1; setp.lt.u32 %q, %r0, %r1; @%q bra " \
+        "again;"
 
 static void test_even_loops(void) {
     const char *by_index = FAMILY(".reg .pred %q;" LOOP_UP_TO("mov.u32 %r1, %ctaid.x;"));
@@ -114,7 +116,8 @@ static bool is_timed(const char *program) {
     return is_noted(after("executors", program), "child", "real-if-slow");
 }
 
-#define COUNTED_LOOP "mov.u32 %r0, 0; again: add.u32 %r0, %r0, 1; setp.lt.u32 %p, %r0, 99; @%p bra again;"
+#define COUNTED_LOOP                                                                               \
+    "mov.u32 %r0, 0; again: add.u32 %r0, %r0, 1; setp.lt.u32 %p, %r0, 99; @%p bra again;"
 
 static void test_leaves_that_may_lag_are_timed(void) {
     EXPECT(is_timed(FAMILY(COUNTED_LOOP "bar.sync 0;")));
@@ -122,10 +125,9 @@ static void test_leaves_that_may_lag_are_timed(void) {
     EXPECT(!is_timed(FAMILY(STORE("%ctaid.x"))));
     EXPECT(!is_timed(KERNEL("leaf", "") FAMILY(COUNTED_LOOP "bar.sync 0;" LAUNCH("leaf"))));
     // NVIDIA's runtime would corrupt this argument.
-    EXPECT(!is_timed(
-        ".visible .entry child(.param .align 32 .b8 wide[32]) {"
-        ".reg .b32 %r<3>; .reg .pred %p;" COUNTED_LOOP "bar.sync 0; ret; }" KERNEL(
-            "parent", LAUNCH_IN("child", "4", "64", "0"))));
+    EXPECT(!is_timed(".visible .entry child(.param .align 32 .b8 wide[32]) {"
+                     ".reg .b32 %r<3>; .reg .pred %p;" COUNTED_LOOP
+                     "bar.sync 0; ret; }" KERNEL("parent", LAUNCH_IN("child", "4", "64", "0"))));
 }
 
 #define FROM_BLOCK_0                                                                               \
@@ -142,6 +144,21 @@ static void test_barriers(void) {
         FAMILY("mov.u32 %r0, %tid.x; setp.eq.u32 %p, %r0, 0; @%p ret; bar.sync 0;");
     EXPECT(is_noted(after("barriers", FAMILY("bar.sync 0;")), "child", "plain-barriers"));
     EXPECT(!is_noted(after("barriers", early_return), "child", "plain-barriers"));
+}
+
+static void test_bypass(void) {
+#define LEAF_PARENT(launches) KERNEL("leaf", "") KERNEL("parent", launches)
+#define LARGE LAUNCH_IN("leaf", "9", "64", "0")
+#define FROM_THREAD_0 "mov.u32 %r0, %tid.x; setp.ne.u32 %p, %r0, 0; @%p ret;"
+    const char *one_thread = after("bypass", LEAF_PARENT(FROM_THREAD_0 LARGE));
+    EXPECT(is_noted(one_thread, "parent", "bypasses") &&
+           !is_noted(one_thread, "parent", "if lone"));
+    EXPECT(is_noted(after("bypass", LEAF_PARENT(LARGE)), "parent", "bypasses if lone"));
+    const char *small = after("bypass", LEAF_PARENT(LAUNCH_IN("leaf", "8", "64", "0")));
+    EXPECT(!is_noted(small, "parent", "bypasses"));
+    const char *tail = after("bypass", LEAF_PARENT(LAUNCH_IN("leaf", "9", "64", "3")));
+    EXPECT(!is_noted(tail, "parent", "bypasses"));
+    EXPECT(!is_noted(after("bypass", LEAF_PARENT(LARGE WAIT)), "parent", "bypasses"));
 }
 
 static void test_relaunch(void) {
@@ -222,6 +239,7 @@ int main(void) {
     test_leaves_that_may_lag_are_timed();
     test_defer();
     test_barriers();
+    test_bypass();
     test_relaunch();
     test_tasks();
     test_drivers();

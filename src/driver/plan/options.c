@@ -117,7 +117,10 @@ static bool read_own_option(Arena *arena, const Option *option, Options *options
     else if (strcmp(word, "--brood-checked") == 0) options->checks = true;
     else if (strcmp(word, "--brood-jit") == 0) options->is_for_jit = true;
     else if (manifest && *manifest) options->manifest_file = manifest;
-    else if (disabled && *disabled) options->disabled = options->disabled ? arena_format(arena, "%s,%s", options->disabled, disabled) : disabled;
+    else if (disabled && *disabled)
+        options->disabled = options->disabled
+                                ? arena_format(arena, "%s,%s", options->disabled, disabled)
+                                : disabled;
     else if (pass && *pass) options->dump_after = pass;
     else if (inputs && *inputs) options->inputs_file = inputs;
     else return fail(error, "unknown option '%s'; broodcc --help lists brood's options", word);
@@ -143,7 +146,8 @@ static bool read_words(Arena *arena, const Strings *words, int depth, Options *o
     for (size_t index = 0; index < words->count;) {
         Option option = read_option(arena, words, &index);
         VEC_PUSH(arena, &options->all, option);
-        if (option.id == OPTION_BROOD && !read_own_option(arena, &option, options, error)) return false;
+        if (option.id == OPTION_BROOD && !read_own_option(arena, &option, options, error))
+            return false;
         if (option.id != OPTION_FILE) continue;
         Strings paths = words_split(arena, option.value, ",");
         VEC_EACH (path, &paths) {

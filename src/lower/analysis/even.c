@@ -25,9 +25,11 @@ static void write_data(PtxOperand *leaf, unsigned access, void *context) {
 }
 
 static bool yields_data(const Kernel *kernel, const PtxInst *inst) {
-    if (inst->space == PTX_PARAM || inst->space == PTX_CONST) return kernel->pressure > MOST_PRESSURE_WITH_LONG_LOOPS;
+    if (inst->space == PTX_PARAM || inst->space == PTX_CONST)
+        return kernel->pressure > MOST_PRESSURE_WITH_LONG_LOOPS;
     bool loads = ptx_effects(inst) & PTX_READS_MEMORY;
-    return loads || (inst->op == PTX_OP_SETP && (inst->types[0] == PTX_F32 || inst->types[0] == PTX_F64));
+    return loads ||
+           (inst->op == PTX_OP_SETP && (inst->types[0] == PTX_F32 || inst->types[0] == PTX_F64));
 }
 
 static const bool *find_data(Arena *arena, const Kernel *kernel) {

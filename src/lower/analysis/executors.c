@@ -158,13 +158,14 @@ static bool has_forking_child(const Graph *graph) {
 // A twin keeps up with its kernel if that is a plain one, with all its occupancy and registers to
 // spare. Coarsening makes up for much else.
 static bool is_worth_timing(const Program *program, const Kernel *kernel) {
-    bool keeps_up = has(kernel, BROOD_EVEN) && kernel->graph->registers == FULL_OCCUPANCY_REGISTERS &&
+    bool keeps_up = has(kernel, BROOD_EVEN) &&
+                    kernel->graph->registers == FULL_OCCUPANCY_REGISTERS &&
                     kernel->pressure + CONTEXT_REGISTERS <= FULL_OCCUPANCY_REGISTERS;
-    bool may_be_long = has(kernel, BROOD_BRIEF) ? has(kernel, BROOD_WIDE | BROOD_COLLECTIVES)
-        : has(kernel, BROOD_WIDE) || !has_forking_child(kernel->graph);
+    bool may_be_long = has(kernel, BROOD_BRIEF)
+                           ? has(kernel, BROOD_WIDE | BROOD_COLLECTIVES)
+                           : has(kernel, BROOD_WIDE) || !has_forking_child(kernel->graph);
     return is_enabled(program, BROOD_OPT_TIMING) && has(kernel, BROOD_LEAF) && may_be_long &&
-           !kernel->is_task && !is_misaligned(kernel) &&
-           !(has(kernel, BROOD_LOOSE) && keeps_up);
+           !kernel->is_task && !is_misaligned(kernel) && !(has(kernel, BROOD_LOOSE) && keeps_up);
 }
 
 // Flattened recursion would need a larger stack than the user's own kernel.

@@ -1,5 +1,5 @@
-// Finds whether a kernel singles out one block, or one thread, to launch for all. Such programs often
-// count on the other blocks having ended before the child starts. Needs a flat body.
+// Finds whether a kernel singles out one block, or one thread, to launch for all. Such programs
+// often count on the other blocks having ended before the child starts. Needs a flat body.
 #include <string.h>
 
 #include "lower/analysis/analysis.h"
@@ -31,8 +31,8 @@ static Variation variation_of(const Question *question, const PtxOperand *operan
     }
     PtxOp op = inst->op;
     bool keeps_apart = op == PTX_OP_MOV || op == PTX_OP_CVT || op == PTX_OP_ADD ||
-                              op == PTX_OP_SUB || op == PTX_OP_NEG || op == PTX_OP_MUL ||
-                              op == PTX_OP_MAD || op == PTX_OP_SHL || op == PTX_OP_OR;
+                       op == PTX_OP_SUB || op == PTX_OP_NEG || op == PTX_OP_MUL ||
+                       op == PTX_OP_MAD || op == PTX_OP_SHL || op == PTX_OP_OR;
     return most == DIFFERS_BY_INDEX && !keeps_apart ? OTHERWISE : most;
 }
 

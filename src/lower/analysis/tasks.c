@@ -31,8 +31,8 @@ static bool suits_lane(const Program *program, const Kernel *kernel) {
                               BROOD_RECURSES | BROOD_MEASURES_SHARED;
     uint32_t bytes = kernel->argument_bytes + kernel->flat.local_bytes + kernel->pressure * 4;
     return kernel->has_twin && !kernel->twin_obstacle && !(kernel->traits & unsuited) &&
-           !kernel->lingers && !kernel->shared.count && !kernel->reads_lane && bytes <= MOST_TASK_BYTES &&
-           !launches_tails_in_loop(program, kernel) &&
+           !kernel->lingers && !kernel->shared.count && !kernel->reads_lane &&
+           bytes <= MOST_TASK_BYTES && !launches_tails_in_loop(program, kernel) &&
            (kernel->waits || !must_pause(kernel) || !(kernel->has_quiet_loop || kernel->has_calls));
 }
 

@@ -25,7 +25,7 @@ typedef struct LaunchSite {
     uint32_t block;
     int64_t shared_bytes;
     bool has_one_row; // in its grid
-    uint32_t blocks; // in that row; 0 if unknown
+    uint32_t blocks;  // in that row; 0 if unknown
 } LaunchSite;
 
 static inline bool has_one_thread(const LaunchSite *site) {
@@ -66,11 +66,11 @@ typedef struct Kernel {
     bool is_child, has_twin;
     BroodOverlap overlap;
     BroodBypass bypass;
-    bool makes_pieces; // its twin lets its implicit stream start while it runs
+    bool makes_pieces;           // its twin lets its implicit stream start while it runs
     bool takes_over, hands_over; // it can run in its parent's record, or another kernel in its own
     bool is_task;                // its grids of one thread run one to a lane
-    bool lingers; // it may go on to a loop after a launch
-    bool has_rows; // a worker may run it with a grid of more than one dimension
+    bool lingers;                // it may go on to a loop after a launch
+    bool has_rows;               // a worker may run it with a grid of more than one dimension
     bool is_cramped;             // it has no registers to keep its context in from block to block
     bool is_paced;               // members of a persistent grid claim its blocks one by one
     bool shared_varies;          // some launch of it does not tell its shared memory
@@ -95,7 +95,7 @@ typedef struct Graph {
     bool tasks_pause, may_overlap, has_pieces;
     bool has_driver; // a kernel that may queue wide grids with little beside them
     bool has_mixed_leaves;
-    bool has_reach;  // some kernel has
+    bool has_reach; // some kernel has
     uint32_t task_units;
     uint32_t local_bytes; // the most that any of its entries declares
     PtxFunction *worker, *dispatched_worker, *dispatcher, *finisher;

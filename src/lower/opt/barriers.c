@@ -1,5 +1,5 @@
-// Finds whether a twin's barriers and warp collectives may be plain ones. They may if no thread can have returned while
-// others come to one. Needs the executors, and changes no code.
+// Finds whether a twin's barriers and warp collectives may be plain ones. They may if no thread can
+// have returned while others come to one. Needs the executors, and changes no code.
 #include "lower/opt/opt.h"
 #include "ptx/analysis/flow.h"
 
@@ -83,7 +83,8 @@ void find_plain_barriers(Program *program) {
         if (is_unanimous(program, kernel, BROOD_BARRIERS, PTX_BLOCK_BARRIER))
             kernel->traits |= BROOD_UNANIMOUS;
         if (is_unanimous(program, kernel, BROOD_COLLECTIVES, PTX_WARP_MASKED) ||
-            (kernel->traits & BROOD_UNANIMOUS && !find_late_collectives(program, kernel, kernel->flat.function).count))
+            (kernel->traits & BROOD_UNANIMOUS &&
+             !find_late_collectives(program, kernel, kernel->flat.function).count))
             kernel->traits &= ~BROOD_COLLECTIVES;
     }
 }

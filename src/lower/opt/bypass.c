@@ -5,7 +5,7 @@
 #include "lower/opt/opt.h"
 
 enum {
-    MOST_LAUNCHES = 6, // a tree costs 15 us more under brood, and each grid in it 3 us less
+    MOST_LAUNCHES = 6,     // a tree costs 15 us more under brood, and each grid in it 3 us less
     MOST_SMALL_BLOCKS = 8, // that one team or the root itself runs through
 };
 
@@ -33,11 +33,12 @@ static bool has_few_large_leaves(const Kernel *kernel) {
 
 // Tails and named streams are slow under NVIDIA's runtime.
 static BroodBypass bypass_of(Program *program, const Kernel *kernel) {
-    const uint32_t obstacles = BROOD_LAUNCHES_IN_LOOP | BROOD_TAILS | BROOD_STREAMS | BROOD_POLLS |
-                               BROOD_RECURSES;
+    const uint32_t obstacles =
+        BROOD_LAUNCHES_IN_LOOP | BROOD_TAILS | BROOD_STREAMS | BROOD_POLLS | BROOD_RECURSES;
     if (kernel->graph->needs_brood || kernel->traits & obstacles || !has_few_large_leaves(kernel))
         return BROOD_NEVER_BYPASSES;
-    return launches_from_one_thread(program, kernel) ? BROOD_BYPASSES_IF_ONE_ROW : BROOD_BYPASSES_IF_LONE;
+    return launches_from_one_thread(program, kernel) ? BROOD_BYPASSES_IF_ONE_ROW
+                                                     : BROOD_BYPASSES_IF_LONE;
 }
 
 void find_bypasses(Program *program) {

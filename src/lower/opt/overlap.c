@@ -1,7 +1,7 @@
 // Finds the roots and twins whose children may start while they run. Their launches then take a
-// fence, which pays for two kinds: a wide root whose loops can keep a few threads going long after the others,
-// and a lone thread that queues many grids, or real ones. Only a lone thread can start its implicit stream early.
-// Needs the executors and the relaunches, and changes no code.
+// fence, which pays for two kinds: a wide root whose loops can keep a few threads going long after
+// the others, and a lone thread that queues many grids, or real ones. Only a lone thread can start
+// its implicit stream early. Needs the executors and the relaunches, and changes no code.
 #include "lower/opt/opt.h"
 
 static bool queues_real_grids(const Kernel *kernel) {
@@ -35,6 +35,7 @@ void find_overlaps(Program *program) {
         (*kernel)->overlap = overlap_of(program, *kernel);
         (*kernel)->graph->may_overlap |= (*kernel)->overlap != BROOD_NEVER_OVERLAPS;
         (*kernel)->makes_pieces = twin_makes_pieces(*kernel);
-        (*kernel)->graph->has_pieces |= (*kernel)->overlap == BROOD_OVERLAPS_IF_LONE || (*kernel)->makes_pieces;
+        (*kernel)->graph->has_pieces |=
+            (*kernel)->overlap == BROOD_OVERLAPS_IF_LONE || (*kernel)->makes_pieces;
     }
 }

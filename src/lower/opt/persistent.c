@@ -61,7 +61,10 @@ static bool is_paced(Program *program, const Kernel *kernel) {
 static bool forks(Program *program, const Kernel *kernel) {
     VEC_EACH (site, &kernel->sites)
         VEC_EACH (target, &site->targets)
-            if (*target == kernel) return kernel->traits & BROOD_UNORDERED || (kernel->traits & BROOD_WIDE && !(kernel->traits & BROOD_TAILS) && !launches_from_one_block(program, kernel));
+            if (*target == kernel)
+                return kernel->traits & BROOD_UNORDERED ||
+                       (kernel->traits & BROOD_WIDE && !(kernel->traits & BROOD_TAILS) &&
+                        !launches_from_one_block(program, kernel));
     return false;
 }
 
@@ -78,8 +81,10 @@ static bool has_mixed_leaves(const Graph *graph) {
     VEC_EACH (member, &graph->kernels) {
         const Kernel *kernel = *member;
         uint32_t warps = (kernel->most_threads + 31) / 32;
-        if (!(kernel->traits & BROOD_LEAF) || (warps <= 1 && !(kernel->traits & BROOD_WIDE))) continue;
-        if (!(kernel->traits & BROOD_WIDE) || !kernel->block || (usual && warps != usual)) return true;
+        if (!(kernel->traits & BROOD_LEAF) || (warps <= 1 && !(kernel->traits & BROOD_WIDE)))
+            continue;
+        if (!(kernel->traits & BROOD_WIDE) || !kernel->block || (usual && warps != usual))
+            return true;
         usual = warps;
     }
     return false;

@@ -34,7 +34,9 @@ static void describe_kernel(const Kernel *kernel, Text *out) {
     text_format(out, "// %s: pressure %u", kernel->function->name, kernel->pressure);
     if (kernel->graph && kernel->graph->is_lowered)
         text_format(out, ", graph of %s", kernel->graph->kernels.items[0]->function->name);
-    if (kernel->bypass) text_append(out, kernel->bypass == BROOD_BYPASSES_IF_LONE ? ", bypasses if lone" : ", bypasses");
+    if (kernel->bypass)
+        text_append(out,
+                    kernel->bypass == BROOD_BYPASSES_IF_LONE ? ", bypasses if lone" : ", bypasses");
     if (kernel->is_cramped) text_append(out, ", cramped");
     if (kernel->graph && kernel->graph->has_driver) text_append(out, ", driven");
     for (size_t i = 0; i < COUNT_OF(TRAITS); i++)

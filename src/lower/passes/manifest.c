@@ -30,8 +30,8 @@ static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
                               .is_child = kernel->is_child,
                               .has_twin = kernel->has_twin,
                               .overlap = kernel->overlap,
-.bypass = kernel->bypass,
-.launch_sites = (uint32_t)kernel->sites.count,
+                              .bypass = kernel->bypass,
+                              .launch_sites = (uint32_t)kernel->sites.count,
                               .shared_varies = kernel->shared_varies};
     entry.name = name_of(writer, kernel->function);
     entry.root = name_of(writer, kernel->root);

@@ -21,7 +21,8 @@ static void bound_registers_instead(Program *program, PtxFunction *form, uint32_
 }
 
 static bool gains_by_grid_form(const Program *program, const Kernel *kernel) {
-    return kernel->is_child && kernel->graph->traits & BROOD_MAY_BE_REAL && loses_by_bounds(kernel) && !kernel->needs_own_grid &&
+    return kernel->is_child && kernel->graph->traits & BROOD_MAY_BE_REAL &&
+           loses_by_bounds(kernel) && !kernel->needs_own_grid &&
            !(kernel->traits & (BROOD_LAUNCHES | BROOD_RECURSES)) &&
            has_space_for_settings(program, kernel);
 }

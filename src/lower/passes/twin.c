@@ -202,7 +202,8 @@ static void finish_copies(const Twin *twin, Builder *builder) {
     if (twin->places->copies_asynchronously) emit_list(builder, "cp.async.wait_all", NULL, 0);
 }
 
-static void step_to_next_block(Builder *tail, PtxOperand has_next, PtxOperand site, PtxLabel *begun) {
+static void step_to_next_block(Builder *tail, PtxOperand has_next, PtxOperand site,
+                               PtxLabel *begun) {
     PtxLabel *stays = new_label(tail);
     jump_if(tail, is_zero(tail, has_next), stays);
     jump_if(tail, is_zero(tail, call_scheduler(tail, "brood_may_step")), stays);
@@ -213,7 +214,8 @@ static void step_to_next_block(Builder *tail, PtxOperand has_next, PtxOperand si
 
 static void wrap_body(Twin *twin) {
     uint32_t traits = twin->kernel->traits;
-    bool runs_on = traits & BROOD_EVEN && traits & BROOD_WIDE && is_enabled(twin->program, BROOD_OPT_COARSENING);
+    bool runs_on = traits & BROOD_EVEN && traits & BROOD_WIDE &&
+                   is_enabled(twin->program, BROOD_OPT_COARSENING);
     bool steps = runs_on && !(traits & BROOD_LOOSE);
     Builder head = builder_at(twin->program, twin->body, twin->body->function->first);
     Builder *tail = &twin->cold;

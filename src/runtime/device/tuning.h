@@ -18,9 +18,9 @@ enum {
     CHUNKED_BLOCKS = 1024,     // in a shorter grid, a chunk is one block
     LONG_BLOCKS_TO_STRIDE = 3, // for each team
     LONGEST_STRIDING_GRID = 1 << 20, // blocks; past this, chunks are long and even things out
-    WORKERS_PER_SPARED = 8,   // by a grid whose shares stride
-    MOST_SHARES_AT_ONCE = 128, // that one thread offers sooner than a team could (frames)
-    BLOCKS_BETWEEN_LOOKS = 4,  // at the ring, to see whether a grid should be shared (bfs)
+    WORKERS_PER_SPARED = 8,          // by a grid whose shares stride
+    MOST_SHARES_AT_ONCE = 128,       // that one thread offers sooner than a team could (frames)
+    BLOCKS_BETWEEN_LOOKS = 4,        // at the ring, to see whether a grid should be shared (bfs)
 
     // Queues
     LOCAL_QUEUE_SIZE = 6,  // chains that a block keeps until it ends (quadtree)
@@ -50,7 +50,7 @@ enum {
     // Persistent grids (lightfield, solver)
     ENROLMENT_PATIENCE = 32,           // looks that find nobody new
     COORDINATOR_PATIENCE = 6,          // runs of its own before it dismisses the members
-    FEWEST_PERSISTENT_GRIDS = 2, // that make up for an enrolment
+    FEWEST_PERSISTENT_GRIDS = 2,       // that make up for an enrolment
     EXCUSED_NAP_NS = 700,              // of a member that is some grids ahead (stencil)
     BLOCKS_PER_MEMBER = 4,             // past this, more members are worth their enrolment
     SMALLEST_INDEPENDENT_GRID = 16,    // blocks; the test costs each grid about 0.2 us
@@ -83,7 +83,7 @@ enum {
     LIGHT_RUN = 24,       // and follow a real grid in it; each costs 3 us, and a return up to 80
     PIECE_PATIENCE = 32,  // rounds of about 2 us, for the next piece of a chain (cub_steps)
     LONGEST_REAL_CHAIN = 256,
-    LEADER_CYCLES = 1000, // between two runs
+    LEADER_CYCLES = 1000,     // between two runs
     SLOW_GRID_CYCLES = 40000, // past this, a twin may lose more than a real grid's start takes
     SLOW_RETURNING_CYCLES = 240000, // the same, if a worker may have to run between two of them
     CROWDED_WAVES = 4,              // past this, one more wave costs less than clearing the GPU

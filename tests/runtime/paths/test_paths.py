@@ -100,6 +100,12 @@ class Paths(unittest.TestCase):
         # The clock decides this one, so no scenario is sure to miss it.
         self.assertGreater(taken["slow forks"]["slow_tasks"], 0)
 
+    def test_a_bypass_takes_none(self):
+        taken = self.run_scenarios("few_large_children")
+        self.assertFalse(taken["first thread"])
+        self.assertTrue(taken["captured"])
+        self.assertTrue(taken["every thread"])
+
 
 if __name__ == "__main__":
     unittest.main(argv=sys.argv[:1])

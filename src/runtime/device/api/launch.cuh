@@ -114,7 +114,9 @@ INLINE void *open_launch(Caller caller, uint32_t kernel, dim3 grid, dim3 block, 
     uint32_t traits = is_real(size) ? 0 : KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS);
     uint32_t grid_yz = grid.y | grid.z << 16, packed = BROOD_PACK_BLOCK(block.x, block.y, block.z);
     write_header(ref, 0, make_uint4(kernel | traits << 16, size, grid.x, grid_yz), packed, shared);
-    if (is_real(size)) offer_for_batch(record_at(ref), kernel, count_blocks(grid.x, grid_yz), BlockShape{packed, shared});
+    if (is_real(size))
+        offer_for_batch(record_at(ref), kernel, count_blocks(grid.x, grid_yz),
+                        BlockShape{packed, shared});
     // Reading a sector that was only partly written would fetch the rest from memory first.
     uint4 *arguments = (uint4 *)record_arguments(ref, kernel);
     uint32_t bytes = KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_BYTES);

@@ -117,7 +117,9 @@ INLINE bool append_for_block(Caller caller, Ref *last, Ref ref) {
     return link_after(previous, ref);
 }
 
-INLINE bool has_started_nothing(Caller caller) { return caller == BY_ROOT && !SETTING(overlaps_root); }
+INLINE bool has_started_nothing(Caller caller) {
+    return caller == BY_ROOT && !SETTING(overlaps_root);
+}
 
 // Settles what follows the last record of a named stream. It pairs with the exchange in complete():
 // of the two, the later frees the record. True if that is us.
@@ -137,7 +139,8 @@ INLINE bool settle_successor(Caller caller, Ref last, Ref next) {
 // Makes `ref` the stream's last record, and returns the one that was.
 INLINE Ref replace_last(Caller caller, Ref stream, Ref ref) {
     Ref *last = &handle_at(stream)->value;
-    bool has_one_block = USES(SPECIALISATION) && has_started_nothing(caller) && (gridDim.x | gridDim.y | gridDim.z) == 1;
+    bool has_one_block = USES(SPECIALISATION) && has_started_nothing(caller) &&
+                         (gridDim.x | gridDim.y | gridDim.z) == 1;
     if (has_one_block && (blockDim.x | blockDim.y | blockDim.z) == 1) {
         Ref previous = *last;
         *last = ref;
@@ -213,8 +216,8 @@ INLINE void close_piece(Caller caller, bool is_last) {
     SET(PIECE_FIRST, 0);
 }
 
-// Pieces grow, since a fence for every launch would be too slow. A real grid takes long to start, so
-// it ends one sooner, unless the GPU has other work.
+// Pieces grow, since a fence for every launch would be too slow. A real grid takes long to start,
+// so it ends one sooner, unless the GPU has other work.
 INLINE void append_to_piece(Caller caller, Ref ref, uint32_t size) {
     uint32_t count = GET(PIECE_COUNT) + 1, closed = GET(CLOSED_COUNT);
     if (GET(PIECE_FIRST)) record_at(GET(PIECE_LAST))->links.next = ref;

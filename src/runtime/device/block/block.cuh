@@ -25,11 +25,13 @@ EXPORT void brood_twin_begin(void) {
     uint32_t slice = __cvta_generic_to_shared(brood_slices) + GET(TEAM) * SETTING(slice_bytes);
     // ptxas joins neighbouring loads only where it can see that the slice is aligned.
     SET(SLICE, (SELF_HAS(BROOD_BRIEF | BROOD_LOOSE) ? slice : pinned(slice)) & ~15u);
-    SET(THREAD, runs_on(FACT(BROOD_OWN_TRAITS)) ? pinned(team_thread()) + lane_index() : team_thread());
+    SET(THREAD,
+        runs_on(FACT(BROOD_OWN_TRAITS)) ? pinned(team_thread()) + lane_index() : team_thread());
     SET(GENERATION, 0);
     if (has_barrier_in_loop()) SET(BARRIER, pinned(GET(TEAM) / 2));
     if (FACT(BROOD_OWN_BLOCK) || !keeps_team_threads()) return;
-    uint32_t warps = may_meet_other_team() ? footprint_warps(own_team()->record.size) : GET(TEAM_WARPS);
+    uint32_t warps =
+        may_meet_other_team() ? footprint_warps(own_team()->record.size) : GET(TEAM_WARPS);
     SET(TEAM_THREADS, pinned(warps * 32));
     if (has_barrier_in_loop()) SET(BARRIER_LANES, pinned(warps > 1 ? ALL_LANES : 0));
 }
@@ -91,7 +93,8 @@ EXPORT uint32_t brood_block_again(void) { return enter_at(first_site()); }
 // tells it the same as the others.
 EXPORT uint32_t brood_may_step(void) {
     Team *team = own_team();
-    if (!SELF_HAS(BROOD_LAUNCHES) || VOLATILE(uint32_t, team->launching_x) != GET(CTAID_X) - 1) return true;
+    if (!SELF_HAS(BROOD_LAUNCHES) || VOLATILE(uint32_t, team->launching_x) != GET(CTAID_X) - 1)
+        return true;
     if (team_thread() == 0) team->block -= team->block_end_x - GET(CTAID_X);
     return false;
 }
@@ -103,7 +106,8 @@ INLINE bool claim_on(void) {
     team_sync();
     if (team_thread() == 0) {
         NOTE_PATH(paced);
-        uint2 at = packed_index(team->record.first_chunk + claimed, team->record.grid_x, team->record.grid_yz);
+        uint2 at = packed_index(team->record.first_chunk + claimed, team->record.grid_x,
+                                team->record.grid_yz);
         VOLATILE(uint64_t, team->block) = (uint64_t)at.y << 32 | at.x;
     }
     team_sync();
@@ -123,7 +127,8 @@ INLINE bool stride_on(void) {
         SET(CTAID_X, x);
         return x < grid_x;
     }
-    uint32_t grid_yz = VOLATILE(uint32_t, team->record.grid_yz), stride = VOLATILE(uint32_t, team->stride_yz);
+    uint32_t grid_yz = VOLATILE(uint32_t, team->record.grid_yz),
+             stride = VOLATILE(uint32_t, team->stride_yz);
     uint32_t y = GET(CTAID_YZ) % 0x10000 + stride % 0x10000,
              z = (GET(CTAID_YZ) >> 16) + (stride >> 16);
     if (x >= grid_x) x -= grid_x, y++;
@@ -148,7 +153,8 @@ EXPORT uint32_t brood_next_block(void) {
 // would take turns, and a whole warp leaves nobody to tell.
 EXPORT void brood_thread_gone(void) {
     uint32_t lanes = __activemask();
-    if (lanes != ALL_LANES && !(lanes & lanes_below())) atomicOr(&brood_worker.gone[own_warp()], lanes);
+    if (lanes != ALL_LANES && !(lanes & lanes_below()))
+        atomicOr(&brood_worker.gone[own_warp()], lanes);
 }
 
 // Every thread of the team takes part in every meeting. It is `away` unless it stands at one of the

@@ -13,7 +13,8 @@ INLINE BlockShape shape_in_batch(uint32_t kernel, BlockShape own) {
     enum { SHARED_STEP = 1024, MOST_ROUNDED_SHARED = 8 * SHARED_STEP };
     bool is_row = own.block / 2048 == BROOD_PACK_BLOCK(0, 1, 1) / 2048;
     if (is_row && !KERNEL_FACT(kernel, BROOD_KERNEL_BLOCK)) own.block = round_up(own.block, 32);
-    bool could_tell = KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & (BROOD_MEASURES_SHARED | BROOD_IMPLICIT);
+    bool could_tell =
+        KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & (BROOD_MEASURES_SHARED | BROOD_IMPLICIT);
     if (!could_tell && own.shared_bytes <= MOST_ROUNDED_SHARED &&
         KERNEL_FACT(kernel, BROOD_KERNEL_STATIC_SHARED) <= BROOD_PLAIN_SHARED - MOST_ROUNDED_SHARED)
         own.shared_bytes = round_up(own.shared_bytes, SHARED_STEP);

@@ -31,14 +31,16 @@ typedef struct __align__(16) Record {
 
     // A grid is handed out in chunks of blocks. A block's own record has its index here instead.
     union {
-        struct { uint32_t next_chunk, first_chunk; };
+        struct {
+            uint32_t next_chunk, first_chunk;
+        };
         uint64_t batch_key; // of a real grid: equal for those that can be one launch
     };
     union {
-        uint32_t stride; // the shares of a coarse grid, if each runs blocks that many apart
+        uint32_t stride;       // the shares of a coarse grid, if each runs blocks that many apart
         uint32_t batch_blocks; // of a real grid; 0 if it must go alone
-        Ref frame;     // of a suspended block
-        uint32_t site; // where a task resumes; its frame follows its arguments
+        Ref frame;             // of a suspended block
+        uint32_t site;         // where a task resumes; its frame follows its arguments
     };
     Ref link; // in a team's stack or a signal's waiters; a yielding block's implicit stream
 }

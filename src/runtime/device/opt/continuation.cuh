@@ -109,8 +109,9 @@ INLINE bool open_one_block(Team *team, Ref ref, uint32_t share) {
     bool is_plain = USES(CONTINUATION) & !is_real(copy->size) & !is_task(copy->size) &
                     (copy->grid_yz == 0x10001) & !(traits & BROOD_POLLS) &
                     !(has_persistent_grids() ? team->persistent : 0);
-    bool is_simple = share ? (blocks < CHUNKED_BLOCKS) & !(traits & BROOD_SUSPENDS) & !has_striding_shares(team)
-                           : (blocks == 1) & (footprint == team->footprint);
+    bool is_simple =
+        share ? (blocks < CHUNKED_BLOCKS) & !(traits & BROOD_SUSPENDS) & !has_striding_shares(team)
+              : (blocks == 1) & (footprint == team->footprint);
     if (!(is_plain & is_simple)) return false;
     NOTE_PATH(one_block);
     uint32_t block = share ? copy->first_chunk + share - 1 : 0;

@@ -61,7 +61,8 @@ INLINE bool take_first_run(Team *team) {
     } else if (!take_block(team, team->member_rank)) {
         return false;
     }
-    if (should_stride(team_traits(team), own_blocks(team), at_once)) make_run_stride(team, 0, at_once);
+    if (should_stride(team_traits(team), own_blocks(team), at_once))
+        make_run_stride(team, 0, at_once);
     return true;
 }
 

@@ -28,7 +28,8 @@ INLINE bool is_persistent_work(uint32_t kernel, uint64_t blocks) {
            blocks <= LONGEST_PERSISTENT_WORK;
 }
 
-// Whether the members run such a grid warp by warp. A smaller block each is quicker, if that will do.
+// Whether the members run such a grid warp by warp. A smaller block each is quicker, if that will
+// do.
 INLINE bool deals_warps(const Team *team, uint32_t kernel, uint32_t size, uint32_t blocks) {
     uint32_t warps = footprint_warps(size), own = footprint_warps(team->member_footprint);
     return members_adapt() && kernel >> 16 & BROOD_LOOSE &&
@@ -43,8 +44,10 @@ INLINE uint32_t dealt_blocks(const Team *team, uint32_t size) {
 // A smaller block leaves warps unused, so there must be few.
 INLINE bool fits_members(const Team *team, uint32_t kernel, uint32_t size, uint32_t blocks) {
     uint32_t own = team->member_footprint;
-    return members_adapt() && (footprint_warps(own) >= WARPS_WITH_TWO_BARRIERS || kernel >> 16 & BROOD_LOOSE) &&
-           footprint_warps(size) <= footprint_warps(own) && footprint_width(size) <= footprint_width(own) &&
+    return members_adapt() &&
+           (footprint_warps(own) >= WARPS_WITH_TWO_BARRIERS || kernel >> 16 & BROOD_LOOSE) &&
+           footprint_warps(size) <= footprint_warps(own) &&
+           footprint_width(size) <= footprint_width(own) &&
            blocks <= team->member_count * (kernel >> 16 & BROOD_BRIEF ? BLOCKS_PER_MEMBER : 1);
 }
 
@@ -90,7 +93,8 @@ INLINE bool is_independent(const Team *team) {
 
 INLINE uint32_t count_busy_members(const Team *team) {
     uint32_t blocks = own_blocks(team), size = team->record.size;
-    if (!deals_warps(team, team->record.kernel, size, blocks)) return min(blocks, team->member_count);
+    if (!deals_warps(team, team->record.kernel, size, blocks))
+        return min(blocks, team->member_count);
     uint32_t warps = min(blocks, dealt_blocks(team, size)) * footprint_warps(size);
     return (warps - 1) / footprint_warps(team->member_footprint) + 1;
 }

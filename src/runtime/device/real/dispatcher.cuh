@@ -138,11 +138,14 @@ static_assert((int)SMALLEST_REAL_BATCH >= GRID_LAUNCHERS, "all launchers must co
 // are joined only while no others run, which may be about to launch more.
 INLINE void hand_out_grids(Supervisor *self, Look look, uint32_t idle) {
     uint32_t waiting = look.real_waiting;
-    bool is_crowd = GRAPH_HAS(BROOD_BATCHES) && waiting >= CROWDED_QUEUE, are_all_idle = idle == low_bits(GRID_LAUNCHERS);
+    bool is_crowd = GRAPH_HAS(BROOD_BATCHES) && waiting >= CROWDED_QUEUE,
+         are_all_idle = idle == low_bits(GRID_LAUNCHERS);
     if (is_crowd && !are_all_idle) return;
-    bool joins = GRAPH_HAS(BROOD_BATCHES) && waiting >= SMALLEST_REAL_BATCH && are_all_idle && waiting == look.real_unretired;
+    bool joins = GRAPH_HAS(BROOD_BATCHES) && waiting >= SMALLEST_REAL_BATCH && are_all_idle &&
+                 waiting == look.real_unretired;
     LauncherTask task = is_crowd ? LAUNCH_BATCHES : joins ? LAUNCH_FEW_BATCHED : LAUNCH_GRIDS;
-    if (joins && !self->real_taken && !self->workers_started) give_task(WORKERS_LAUNCHER, REHEARSE, 0, 0);
+    if (joins && !self->real_taken && !self->workers_started)
+        give_task(WORKERS_LAUNCHER, REHEARSE, 0, 0);
 #pragma unroll 1
     for (; waiting && idle; idle &= idle - 1) {
         uint32_t count = min((waiting - 1) / __popc(idle) + 1, WINDOW);

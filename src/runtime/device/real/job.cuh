@@ -8,9 +8,9 @@
 #include "runtime/device/real/window.cuh"
 
 typedef struct Job {
-    Ref head;          // 0 for no job
-    Ref last, parent;  // the record that was launched last, and the one that counts their chain
-    uint32_t launches; // that it has counted against NVIDIA's limit, its finisher among them
+    Ref head;             // 0 for no job
+    Ref last, parent;     // the record that was launched last, and the one that counts their chain
+    uint32_t launches;    // that it has counted against NVIDIA's limit, its finisher among them
     uint32_t idle_rounds; // for which it has waited for its chain's next piece
     cudaStream_t stream;
 } Job;
@@ -63,7 +63,8 @@ INLINE Link read_link(Ref ref) {
     if (can_follow && footprint_warps(launch.y) > WARPS_OF_ANY_KERNEL)
         can_follow = block_threads(record->block) <= kernel_info(kernel)->max_threads;
     Ref next = can_follow ? links.next : NEXT_DONE;
-    return Link{next, (launch.y & REAL) != 0, next == NEXT_OPEN && launch.y & ENDS_PIECE, can_follow};
+    return Link{next, (launch.y & REAL) != 0, next == NEXT_OPEN && launch.y & ENDS_PIECE,
+                can_follow};
 }
 
 // The waves of a grid that the multiprocessors which we keep would cost a further one; else 0.

@@ -89,7 +89,8 @@ INLINE void end_part(Part part) {
 INLINE uint32_t fill_window(Launcher *self, uint32_t task) {
     take_from_queue(&self->window, self->first, self->count);
     if (!GRAPH_HAS(BROOD_BATCHES) || task == LAUNCH_GRIDS) return self->count;
-    return join_in_batches(&self->window, self->count, task == LAUNCH_BATCHES, self == brood_launchers);
+    return join_in_batches(&self->window, self->count, task == LAUNCH_BATCHES,
+                           self == brood_launchers);
 }
 
 // Sees to a window, some jobs at a time, or starts workers. Both share one statement for their
@@ -117,8 +118,9 @@ INLINE void do_task(Launcher *self, uint32_t task, const Processor *processor) {
         uint32_t job_lanes = low_bits(lanes) << (lane & -lanes);
         uint32_t own_kinds = 0;
         Launch launch = has_grids || lane ? launch_for(processor, part, &own_kinds)
-                        : GRAPH_HAS(BROOD_BATCHES) && task == REHEARSE ? empty_launch()
-                                          : workers_launch(self->count);
+                        : GRAPH_HAS(BROOD_BATCHES) && task == REHEARSE
+                            ? empty_launch()
+                            : workers_launch(self->count);
         launch.job_kinds = kinds = add_kinds(kinds, own_kinds, job_lanes);
         launch_in_order(&launch, job_lanes & lanes_below());
         end_part(part);

@@ -72,7 +72,8 @@ INLINE Ref make_batch(const Record *example, uint32_t count, uint32_t most_block
     if (!ref) return 0;
     NOTE_PATH(real_batch);
     count_units(units);
-    BlockShape shape = shape_in_batch(example->kernel % 0x10000, BlockShape{example->block, example->shared_bytes});
+    BlockShape shape = shape_in_batch(example->kernel % 0x10000,
+                                      BlockShape{example->block, example->shared_bytes});
     write_header(
         ref, 0,
         make_uint4(example->kernel, REAL | REAL_BATCH | units << 16, most_blocks, count | 1 << 16),
@@ -110,8 +111,8 @@ INLINE uint32_t find_group(uint64_t key, uint32_t blocks, const Ref *ref) {
     return index;
 }
 
-// The whole warp calls. Unless there is a crowd, large grids are better off as themselves, and those
-// with successors in chains of their own.
+// The whole warp calls. Unless there is a crowd, large grids are better off as themselves, and
+// those with successors in chains of their own.
 INLINE void count_groups(Window *window, uint32_t count, bool is_crowd) {
 #pragma unroll 1
     for (uint32_t first = 0; first < count; first += ROWS_AT_ONCE * 32) {
@@ -121,7 +122,9 @@ INLINE void count_groups(Window *window, uint32_t count, bool is_crowd) {
         for (uint32_t row = 0, i = first + lane_index(); row < ROWS_AT_ONCE; row++, i += 32) {
             uint4 quad = *(const uint4 *)&record_at(window->heads[i])->batch_key;
             keys[row] = (uint64_t)quad.y << 32 | quad.x, blocks[row] = quad.z;
-            if (!is_crowd && (quad.z > SMALL_REAL_GRID) | (record_at(window->heads[i])->links.next != 0)) blocks[row] = 0;
+            if (!is_crowd &&
+                (quad.z > SMALL_REAL_GRID) | (record_at(window->heads[i])->links.next != 0))
+                blocks[row] = 0;
         }
         sync_warp(); // or each load would wait for the row before
 #pragma unroll
@@ -158,7 +161,8 @@ INLINE uint32_t fill_batches(Window *window, uint32_t count) {
 }
 
 // All launchers of grids call, with all their lanes. Returns how many heads the window has left.
-INLINE uint32_t join_in_batches(Window *window, uint32_t count, bool is_crowd, bool is_first_launcher) {
+INLINE uint32_t join_in_batches(Window *window, uint32_t count, bool is_crowd,
+                                bool is_first_launcher) {
     Group *own = &brood_groups[lane_index()];
     if (is_first_launcher) *own = Group{};
     sync_launchers();

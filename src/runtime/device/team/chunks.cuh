@@ -19,12 +19,14 @@ INLINE bool has_striding_shares(const Team *team) {
 INLINE uint32_t chunk_log2(const Team *team, uint64_t blocks) {
     if (blocks < CHUNKED_BLOCKS || has_striding_shares(team)) return 0;
     int32_t blocks_log2 = 63 - __clzll(blocks);
-    int32_t teams_log2 = __clz(footprint_width(team->record.size)) -
-                         __clz(SETTING(workers) * SETTING(worker_warps));
+    int32_t teams_log2 =
+        __clz(footprint_width(team->record.size)) - __clz(SETTING(workers) * SETTING(worker_warps));
     // Teams that work far apart in a grid lose its locality in the caches.
     int32_t each = blocks_log2 - teams_log2;
     int32_t least = team_traits(team) & BROOD_BRIEF ? min(each, SHORT_RUN_LOG2) : 0;
-    int32_t most = team_traits(team) & (BROOD_BRIEF | BROOD_EVEN) ? LONGEST_RUN_LOG2 : team_traits(team) & (BROOD_CALLS_RUNTIME | BROOD_POLLS) ? 0 : SHORT_RUN_LOG2;
+    int32_t most = team_traits(team) & (BROOD_BRIEF | BROOD_EVEN)            ? LONGEST_RUN_LOG2
+                   : team_traits(team) & (BROOD_CALLS_RUNTIME | BROOD_POLLS) ? 0
+                                                                             : SHORT_RUN_LOG2;
     int32_t shift = min(max(each - CHUNKS_PER_TEAM_LOG2, least), most);
     return max(max(shift, blocks_log2 - 30), 0);
 }
@@ -62,8 +64,8 @@ INLINE uint3 block_index(const Team *team, uint64_t block) {
 }
 
 // Has the twin go on from the run's first block to the end of the grid. The blocks that run at
-// any time then lie side by side, as the hardware's do, which memory rewards. Paced ones claim their
-// blocks instead, from `first + stride` on.
+// any time then lie side by side, as the hardware's do, which memory rewards. Paced ones claim
+// their blocks instead, from `first + stride` on.
 INLINE void make_run_stride(Team *team, uint32_t first, uint32_t stride) {
     NOTE_PATH(stride);
     uint3 step = block_index(team, stride);
@@ -77,7 +79,8 @@ INLINE void take_run(Team *team) {
     uint64_t block = GRAPH_HAS(BROOD_WIDE) ? team->block : 0;
     uint3 at = block_index(team, block);
     uint32_t count = 1;
-    if (runs_on(team_traits(team)) && (team_traits(team) & BROOD_BRIEF || team->state == TEAM_ONE_SHARE))
+    if (runs_on(team_traits(team)) &&
+        (team_traits(team) & BROOD_BRIEF || team->state == TEAM_ONE_SHARE))
         count = min((uint32_t)min(team->block_end - block, (uint64_t)1 << LONGEST_RUN_LOG2),
                     team->record.grid_x - at.x);
     team->block = block + count;
@@ -107,14 +110,16 @@ INLINE uint32_t workers_to_invite(uint32_t footprint) {
 }
 
 // The shares of a leaf that each take one run, or 0 if it is to go in chunks. A team would
-// be idle between those for nearly as long as they run. Some workers are left out, since a share that
-// had to wait for another would double the time. A share costs as much as several brief blocks, so on a
-// busy GPU those get fewer.
+// be idle between those for nearly as long as they run. Some workers are left out, since a share
+// that had to wait for another would double the time. A share costs as much as several brief
+// blocks, so on a busy GPU those get fewer.
 INLINE uint32_t count_striding_shares(const Team *team, uint64_t blocks) {
     if (!can_stride(team_traits(team)) || team->block_end > LONGEST_STRIDING_GRID) return 0;
     uint32_t workers = workers_to_invite(team->record.size);
-    uint32_t shares = (workers - workers / WORKERS_PER_SPARED) * (SETTING(worker_warps) / footprint_width(team->record.size));
-    if (team_traits(team) & BROOD_BRIEF && !SETTING(has_dispatcher) && -4 * ring_backlog() < (int32_t)SETTING(workers))
+    uint32_t shares = (workers - workers / WORKERS_PER_SPARED) *
+                      (SETTING(worker_warps) / footprint_width(team->record.size));
+    if (team_traits(team) & BROOD_BRIEF && !SETTING(has_dispatcher) &&
+        -4 * ring_backlog() < (int32_t)SETTING(workers))
         shares = min(shares, ((uint32_t)blocks - 1) / FEW_BRIEF_BLOCKS + 1);
     return should_stride(team_traits(team), blocks, shares) ? min(shares, MAX_SHARES - 1) : 0;
 }

@@ -62,7 +62,7 @@ typedef struct __align__(16) Team {
     uint32_t stack_words; // the most that any suspending thread has
     uint32_t implicit_footprint;
     Entry local_queue[LOCAL_QUEUE_SIZE + 1]; // the last place is for the implicit stream
-    uint32_t runs_since_post;    // a coordinator's, as are these two
+    uint32_t runs_since_post;                // a coordinator's, as are these two
     uint16_t has_posted, founded_for_loose;
     Ref batch_first, batch_last;
     Ref polled_stream;            // the implicit stream of a block that yields
@@ -71,10 +71,10 @@ typedef struct __align__(16) Team {
     uint32_t unanswered;          // a coordinator's invitations, as entries of the ring
     uint32_t stride_x, stride_yz; // from each block of a run to the next, if its end is 0
     union {
-    uint32_t turn_start; // of a block that yields, in nanoseconds, or is timed, in cycles
-    uint32_t launching_x; // the last block of a run that has taken a record
+        uint32_t turn_start;  // of a block that yields, in nanoseconds, or is timed, in cycles
+        uint32_t launching_x; // the last block of a run that has taken a record
     };
-    uint32_t claimed;             // the last generation that has tried to relaunch, plus one
+    uint32_t claimed; // the last generation that has tried to relaunch, plus one
     Offspring offspring[2];
 }
 Team;
@@ -162,11 +162,14 @@ INLINE bool is_coarse(uint32_t traits) {
     return USES(COARSENING) && (~traits & (BROOD_LOOSE | BROOD_BRIEF)) == 0;
 }
 
-INLINE bool can_stride(uint32_t traits) { return runs_on(traits) && !(traits & BROOD_CALLS_RUNTIME); }
+INLINE bool can_stride(uint32_t traits) {
+    return runs_on(traits) && !(traits & BROOD_CALLS_RUNTIME);
+}
 
 // Blocks with loops may be long, so that a team which is slow matters unless each has several.
 INLINE bool should_stride(uint32_t traits, uint32_t blocks, uint32_t teams) {
-    return can_stride(traits) && blocks > teams * (traits & BROOD_BRIEF ? 1 : LONG_BLOCKS_TO_STRIDE);
+    return can_stride(traits) &&
+           blocks > teams * (traits & BROOD_BRIEF ? 1 : LONG_BLOCKS_TO_STRIDE);
 }
 
 INLINE bool has_barrier_in_loop(void) { return SELF_HAS(BROOD_BARRIERS) && !SELF_HAS(BROOD_BRIEF); }
@@ -179,7 +182,9 @@ INLINE bool may_be_dealt(void) { return may_meet_other_team() && SELF_HAS(BROOD_
 
 #define DEALT_BLOCKS 0xffffffffu // as `block_x`, when each warp is to find its own
 
-INLINE bool keeps_team_threads(void) { return has_barrier_in_loop() || (may_meet_other_team() && !may_be_dealt()); }
+INLINE bool keeps_team_threads(void) {
+    return has_barrier_in_loop() || (may_meet_other_team() && !may_be_dealt());
+}
 
 // Those that run the block at hand, with the padding of their last warp.
 INLINE uint32_t team_threads(void) {

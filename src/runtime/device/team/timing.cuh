@@ -54,8 +54,9 @@ EXPORT void brood_end_timing(void) {
     uint64_t blocks = count_blocks(team->record.grid_x, team->record.grid_yz);
     uint32_t timed = timed_blocks(team, blocks);
     if (!timed) return;
-    float cost = __fdividef((float)(cycles + LEADER_CYCLES) * blocks * footprint_width(team->record.size),
-                            (float)timed * (SETTING(workers) * SETTING(worker_warps)));
+    float cost =
+        __fdividef((float)(cycles + LEADER_CYCLES) * blocks * footprint_width(team->record.size),
+                   (float)timed * (SETTING(workers) * SETTING(worker_warps)));
     if (cycles >= slow) cost = max(cost, min((float)cycles, cycles_since_long_block()));
     int32_t vote = __fdividef(cost, slow);
     add_wide(votes_for(FACT(BROOD_OWN_INDEX), blocks), vote ? min(vote, BROOD_MOST_VOTES) : -1ll);

@@ -37,7 +37,8 @@ INLINE void open_block_record(Team *team, Ref ref) {
 // loose grid gets them in the size of another. That ends, since afterwards all that it could invite
 // have come, or some have not answered.
 INLINE bool has_use_for_other_members(const Team *team) {
-    if (members_adapt() && team->founded_for_loose && !(team_traits(team) & BROOD_LOOSE)) return true;
+    if (members_adapt() && team->founded_for_loose && !(team_traits(team) & BROOD_LOOSE))
+        return true;
     return members_to_invite(team) * footprint_width(team->record.size) >
            team->member_count * footprint_width(team->member_footprint);
 }
@@ -54,7 +55,10 @@ INLINE Step open_for_persistent(Team *team) {
         if (!outgrows) return STEP_RUN;
         NOTE_PATH(outgrown);
         dismiss_persistent(team);
-    } else if (!could_persist(team) || !(is_all_that_is_awaited(team) & has_little_else_to_do() & has_workers_for_members(team)) || !takes_chance()) {
+    } else if (!could_persist(team) ||
+               !(is_all_that_is_awaited(team) & has_little_else_to_do() &
+                 has_workers_for_members(team)) ||
+               !takes_chance()) {
         return STEP_RUN;
     }
     if (!found_persistent(team)) return STEP_RUN;
