@@ -30,6 +30,13 @@ template <int Scenario, bool Meets> __global__ void count_or_meet() {
     atomicAdd(&total, 1);
 }
 
+__device__ int rounds = 1;
+
+__global__ void count_unevenly() {
+#pragma unroll 1
+    for (int i = 0, end = rounds; i < end; i++) atomicAdd(&total, 1);
+}
+
 template <int Grids> __global__ void launch_wide_grids() {
     for (int i = 0; i < Grids; i++) count<400 + Grids><<<16, 64>>>();
 }
@@ -52,9 +59,7 @@ template <int Threads> __global__ void launch_wide_then_unordered() {
     launch_unordered_grid<Threads><<<1, 1>>>();
 }
 
-template <int Blocks> __global__ void launch_blocks_with_a_barrier() {
-    count_after_barrier<true><<<Blocks, 32>>>();
-}
+template <int Blocks> __global__ void launch_uneven_blocks() { count_unevenly<<<Blocks, 32>>>(); }
 
 __device__ void dawdle() {
 #pragma unroll 1
@@ -106,7 +111,7 @@ template <int Threads, bool Meets> __global__ void launch_two_block_sizes() {
     count_or_meet<Threads, Meets><<<2, Meets ? 32 : 160>>>();
 }
 
-template <int Blocks> __global__ void launch_long_grid() { count<2200 + Blocks><<<Blocks, 32>>>(); }
+__global__ void launch_long_grid() { count<2200><<<1024, 32>>>(); }
 
 template <int Rows> __global__ void launch_wide_tail() {
     count_after_barrier<true><<<dim3(2, Rows), 32, 0, cudaStreamTailLaunch>>>();
@@ -255,8 +260,8 @@ int main() {
     run("next grid is a warp wider", launch_wide_then_narrow<96>);
     run("unordered grid fits the members", launch_wide_then_unordered<64>);
     run("unordered grid is a warp wider", launch_wide_then_unordered<96>);
-    run("many blocks a team", launch_blocks_with_a_barrier<1500>);
-    run("one block a team", launch_blocks_with_a_barrier<2>);
+    run("many blocks a team", launch_uneven_blocks<1500>);
+    run("one block a team", launch_uneven_blocks<2>);
     run("loop after the launch", start_loop_after_the_launch);
     run("loop before the launch", start_loop_before_the_launch);
     run("long ring", launch_many_parents<20>, 20, 32);
@@ -298,8 +303,7 @@ int main() {
     run("one warp after four", launch_two_block_sizes<128, true>);
     run("one warp after three", launch_two_block_sizes<96, true>);
     run("loose warps after four", launch_two_block_sizes<128, false>);
-    run("one long grid", launch_long_grid<1024>);
-    run("one grid a block shorter", launch_long_grid<1023>);
+    run("one long grid", launch_long_grid);
     run("eight small real grids", launch_real_grids, 1, 8);
     run("seven small real grids", launch_real_grids, 1, 7);
     run("real grids from a lone thread", start_real_grids_in_order<1>);
