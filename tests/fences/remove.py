@@ -25,13 +25,14 @@ from machine import ROOT, execute
 from places import find_orderings
 
 BUILD_TIMEOUT = 600
-MODES = ("BROOD_NAME_STALE", "BROOD_WEAK_MEMORY")
+MODES = ("coherent", "weak")  # only under weak memory do workers overlap a root
 NOTICED, MISSED = "noticed", "NOT NOTICED"
 CASES = [
     "^handoffs/",
-    "^hardware/(child_assert_names_its_block|gate_kernel_stale|grid_barrier_beside_others)$",
+    "^hardware/(child_assert_names_its_block|grid_barrier_beside_others)$",
     "^launch/(fast_paths|stream_shared_by_block|streams_and_events|wide_grids_in_turn)$",
-    "^launch/(one_thread_forks|small_children_of_root|children_during_root|relaunch_order|slices_of_lanes)$",
+    "^launch/(one_thread_forks|small_children_of_root|children_during_root|relaunch_order)$",
+    "^launch/(slices_of_lanes|blocks_of_other_sizes)$",
     "^wait/one_thread_joins$",
     "^progress/(barrier_across_wait|chained_scan_parent)$",
 ]
@@ -61,7 +62,11 @@ class Program:
         for start, end in self.orderings.get(place, ()):
             image[start:end] = rewrite(bytes(image[start:end]))
         assert len(image) == self.path.stat().st_size
-        settings = {mode: "1", "BROOD_CPU_MULTIPROCESSORS": str(options.multiprocessors)}
+        settings = {
+            "BROOD_NAME_STALE": "1",
+            "BROOD_WEAK_MEMORY": "1" if mode == "weak" else "0",
+            "BROOD_CPU_MULTIPROCESSORS": str(options.multiprocessors),
+        }
         with tempfile.TemporaryDirectory(dir=self.path.parent) as folder:
             copy = Path(folder) / "rewritten"
             copy.write_bytes(image)
@@ -101,10 +106,10 @@ def verdict(place, programs, options):
     reaching = set()
     for seed in seeds(options):
         for program in (program for program in programs if place in program.orderings):
-            if not program.fails(options, MODES[0], seed, place, as_trap):
-                continue
-            reaching.add(program.case.name)
             for mode in MODES:
+                if not program.fails(options, mode, seed, place, as_trap):
+                    continue
+                reaching.add(program.case.name)
                 if trouble := program.fails(options, mode, seed, place):
                     how = f"\n    {trouble.splitlines()[0]}" if options.verbose else ""
                     return NOTICED, f"by {program.case.name}, {mode}, seed {seed}{how}"

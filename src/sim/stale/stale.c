@@ -236,9 +236,13 @@ static void on_release(void *context, VmWork *work) {
     facts_clear(&inherited);
 }
 
+static void acquire_ended_blocks(void *context, const VmSite *site) {
+    facts_raise(&view_at(site)->acquired, KEY_OF_ENDS, ((Stale *)context)->ends);
+}
+
 static void on_wait(void *context, const VmSite *site, uint64_t last_work) {
     (void)last_work;
-    facts_raise(&view_at(site)->acquired, KEY_OF_ENDS, ((Stale *)context)->ends);
+    acquire_ended_blocks(context, site);
 }
 
 static void on_block_start(void *context, VmBlock *block) {
@@ -266,7 +270,6 @@ const VmObserver *stale_observer(void) {
     static const VmObserver observer = {
         .context = &stale,
         .wants_slow_fences = true,
-        .allows_overlap = true,
         .free = on_free,
         .submit = on_submit,
         .start = on_start,
@@ -278,6 +281,7 @@ const VmObserver *stale_observer(void) {
         .fence = on_fence,
         .barrier = on_barrier,
         .wait = on_wait,
+        .overlap_end = acquire_ended_blocks,
     };
     if (stale.arena) arena_destroy(stale.arena);
     stale = (Stale){.arena = arena_create()};

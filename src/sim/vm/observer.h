@@ -224,7 +224,6 @@ struct VmObserver {
     // VM_FOREIGN to all others.
     bool wants_owners;
     bool wants_slow_fences; // under a seed, a warp often lets others run after one
-    bool allows_overlap;    // under weak memory, work of the host overlaps as if nobody observed
 
     // The addresses from which all but registered memory is drawn. Comes first.
     void (*address_range)(void *context, uint64_t start, uint64_t size);
@@ -282,6 +281,9 @@ struct VmObserver {
     // The lanes' wait has ended: all that their block had submitted when they called is complete,
     // which is its work with an id up to `last_work`.
     void (*wait)(void *context, const VmSite *site, uint64_t last_work);
+    // The lanes have waited for the end of the grid that theirs overlaps. Only an observer with
+    // this callback sees the host's work overlap, as it does unobserved under weak memory.
+    void (*overlap_end)(void *context, const VmSite *site);
     // The lanes have gone round a polling loop many times without writing, and now let others run.
     void (*spin)(void *context, const VmSite *site);
 

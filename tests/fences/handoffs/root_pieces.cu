@@ -1,6 +1,4 @@
 // A lone root links each piece of its stream while a worker is still in the piece before.
-// Only under weak memory do workers overlap a root.
-// env: BROOD_WEAK_MEMORY=1
 #include "cells.cuh"
 
 __global__ void root(int count, int naps) {

@@ -77,8 +77,13 @@ static void run_let_overlap(Run *run, const Op *op, VmLanes lanes) {
 
 // Polls until the grid before is complete.
 static void run_await_overlapped(Run *run, const Op *op, VmLanes lanes) {
-    if (run->block->grid->is_overlapping) warp_poll(run, op, lanes);
-    else if (run->weak) weak_fence(run, run->warp, VM_ACQUIRE, VM_SCOPE_DEVICE);
+    if (run->block->grid->is_overlapping) {
+        warp_poll(run, op, lanes);
+    } else if (run->weak) {
+        weak_fence(run, run->warp, VM_ACQUIRE, VM_SCOPE_DEVICE);
+        VmSite site = run_site(run, op, lanes);
+        NOTIFY(run->device, overlap_end, &site);
+    }
 }
 
 void decode_overlap(Decoder *decoder) {

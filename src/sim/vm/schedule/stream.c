@@ -25,7 +25,7 @@ static bool is_ahead_of_legacy(const VmStream *stream) {
 }
 
 static bool overlaps_work(const VmDevice *device) {
-    return device->weak && (!device->observed || device->observer.allows_overlap);
+    return device->weak && (!device->observed || device->observer.overlap_end);
 }
 
 static void submit(VmDevice *device, VmStream *stream, Work *work, Work *also_after) {
