@@ -146,6 +146,14 @@ static void test_barriers(void) {
     EXPECT(!is_noted(after("barriers", early_return), "child", "plain-barriers"));
 }
 
+static void test_constant_temporaries(void) {
+#define BLOCK_FROM(name)                                                                           \
+    ".weak .global .align 4 .u32 " name " = 64;" KERNEL("child", "bar.sync 0;")                    \
+        KERNEL("parent", "ld.global.u32 %r0, [" name "];" LAUNCH_IN("child", "4", "%r0", "0"))
+    EXPECT(is_noted(after("barriers", BLOCK_FROM("_Z1fv$24")), "child", "plain-barriers"));
+    EXPECT(!is_noted(after("barriers", BLOCK_FROM("_ZZ1fvE5block")), "child", "plain-barriers"));
+}
+
 static void test_bypass(void) {
 #define LEAF_PARENT(launches) KERNEL("leaf", "") KERNEL("parent", launches)
 #define LARGE LAUNCH_IN("leaf", "9", "64", "0")
@@ -239,6 +247,7 @@ int main(void) {
     test_leaves_that_may_lag_are_timed();
     test_defer();
     test_barriers();
+    test_constant_temporaries();
     test_bypass();
     test_relaunch();
     test_tasks();

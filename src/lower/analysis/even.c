@@ -1,77 +1,86 @@
-// Finds whether a kernel's blocks take about as long as one another: whether its loops count only
-// by indices and arguments. This decides only how blocks are shared out, so it may guess.
+// Finds whether a kernel's blocks take about as long as one another, and may be short: whether its
+// loops count by indices alone, or stride over the grid. This decides only how blocks are shared
+// out, so it may guess.
 #include "lower/analysis/analysis.h"
 
-// ptxas orders the loops of a heavier kernel worse with the registers that a run takes (collide).
-// That is worth it only for short blocks, so there the arguments count as data too.
-enum { MOST_PRESSURE_WITH_LONG_LOOPS = 24 };
+// A run of blocks takes registers, and ptxas then orders a heavier kernel's loops worse (collide).
+enum { MOST_STRIDING_PRESSURE = 24 };
 
-typedef struct Data {
-    bool *is_in; // for each register, whether it may depend on memory or on floating-point values
-    bool reaches_inst, has_grown;
-} Data;
+// What a value may depend on.
+enum { ON_DATA = 1, ON_ARGUMENTS = 2, ON_GRID_SIZE = 4 };
 
-static void read_data(PtxOperand *leaf, unsigned access, void *context) {
-    Data *data = context;
+typedef struct Sources {
+    uint8_t *of_register, of_inst;
+    bool have_grown;
+} Sources;
+
+static void read_sources(PtxOperand *leaf, unsigned access, void *context) {
+    Sources *sources = context;
     if (leaf->kind == PTX_REGISTER && access & PTX_READ)
-        data->reaches_inst |= data->is_in[leaf->reg->index];
+        sources->of_inst |= sources->of_register[leaf->reg->index];
+    if (leaf->kind == PTX_SPECIAL && starts_with(leaf->name, "%nctaid."))
+        sources->of_inst |= ON_GRID_SIZE;
 }
 
-static void write_data(PtxOperand *leaf, unsigned access, void *context) {
-    Data *data = context;
+static void write_sources(PtxOperand *leaf, unsigned access, void *context) {
+    Sources *sources = context;
     if (leaf->kind != PTX_REGISTER || !(access & PTX_WRITTEN)) return;
-    data->has_grown |= !data->is_in[leaf->reg->index];
-    data->is_in[leaf->reg->index] = true;
+    sources->have_grown |= (sources->of_inst & ~sources->of_register[leaf->reg->index]) != 0;
+    sources->of_register[leaf->reg->index] |= sources->of_inst;
 }
 
-static bool yields_data(const Kernel *kernel, const PtxInst *inst) {
-    if (inst->space == PTX_PARAM || inst->space == PTX_CONST)
-        return kernel->pressure > MOST_PRESSURE_WITH_LONG_LOOPS;
-    bool loads = ptx_effects(inst) & PTX_READS_MEMORY;
-    return loads ||
-           (inst->op == PTX_OP_SETP && (inst->types[0] == PTX_F32 || inst->types[0] == PTX_F64));
+static uint8_t own_source(const PtxInst *inst) {
+    if (inst->space == PTX_PARAM || inst->space == PTX_CONST) return ON_ARGUMENTS;
+    bool compares_floats =
+        inst->op == PTX_OP_SETP && (inst->types[0] == PTX_F32 || inst->types[0] == PTX_F64);
+    return ptx_effects(inst) & PTX_READS_MEMORY || compares_floats ? ON_DATA : 0;
 }
 
-static const bool *find_data(Arena *arena, const Kernel *kernel) {
-    PtxFunction *function = kernel->flat.function;
-    Data data = {ARENA_ARRAY(arena, bool, function->registers.count + 1), false, true};
-    while (data.has_grown) {
-        data.has_grown = false;
-        PTX_EACH (inst, function) {
-            data.reaches_inst = yields_data(kernel, inst);
-            ptx_visit_operands(inst, read_data, &data);
-            if (data.reaches_inst) ptx_visit_operands(inst, write_data, &data);
+static const uint8_t *find_sources(const PtxFlow *flow) {
+    Sources sources = {ARENA_ARRAY(flow->arena, uint8_t, flow->function->registers.count + 1), 0,
+                       true};
+    while (sources.have_grown) {
+        sources.have_grown = false;
+        PTX_EACH (inst, flow->function) {
+            sources.of_inst = own_source(inst);
+            ptx_visit_operands(inst, read_sources, &sources);
+            ptx_visit_operands(inst, write_sources, &sources);
         }
     }
-    return data.is_in;
+    return sources.of_register;
 }
 
-// A loop is taken to be the text from a block to one that branches back to it.
-static bool ends_by_data(const PtxFlow *flow, uint32_t head, uint32_t latch, const bool *is_data) {
+// What decides the end of a loop, which is taken to be the text from its head to a branch back.
+static uint8_t sources_of_end(const PtxFlow *flow, uint32_t head, uint32_t latch,
+                              const uint8_t *sources) {
+    uint8_t found = 0;
     for (uint32_t i = head; i <= latch; i++) {
         const PtxBlock *block = flow->blocks.items[i];
         const PtxOperand *guard = &block->last->guard;
-        if (guard->kind != PTX_REGISTER || !is_data[guard->reg->index]) continue;
         VEC_EACH (next, &block->successors)
-            if ((*next)->index < head || (*next)->index > latch) return true;
+            if (guard->kind == PTX_REGISTER && ((*next)->index < head || (*next)->index > latch))
+                found |= sources[guard->reg->index];
     }
-    return false;
+    return found;
 }
 
-static bool has_even_loops(const Kernel *kernel, const PtxFlow *flow) {
-    const bool *is_data = find_data(flow->arena, kernel);
-    VEC_EACH (member, &flow->blocks) {
-        const PtxBlock *block = *member;
-        VEC_EACH (next, &block->successors)
-            if (block->cycle && (*next)->index <= block->index &&
-                ends_by_data(flow, (*next)->index, block->index, is_data))
-                return false;
-    }
-    return true;
+static bool is_short_loop(const Kernel *kernel, uint8_t end) {
+    if (end & ON_DATA) return false;
+    return !(end & ON_ARGUMENTS) ||
+           (end & ON_GRID_SIZE && kernel->pressure <= MOST_STRIDING_PRESSURE);
 }
 
 bool is_even(const Kernel *kernel, const PtxFlow *flow) {
     if (kernel->has_calls || kernel->waits || kernel->traits & (BROOD_POLLS | BROOD_RECURSES))
         return false;
-    return kernel->traits & BROOD_BRIEF || has_even_loops(kernel, flow);
+    if (kernel->traits & BROOD_BRIEF) return true;
+    const uint8_t *sources = find_sources(flow);
+    VEC_EACH (member, &flow->blocks) {
+        const PtxBlock *block = *member;
+        VEC_EACH (next, &block->successors)
+            if (block->cycle && (*next)->index <= block->index &&
+                !is_short_loop(kernel, sources_of_end(flow, (*next)->index, block->index, sources)))
+                return false;
+    }
+    return true;
 }

@@ -1,6 +1,8 @@
 // Where registers are written and read, and the constants that follow from that.
 #include "lower/analysis/values.h"
 
+#include <string.h>
+
 #include "lower/analysis/calls.h"
 #include "lower/ir/build.h"
 
@@ -42,6 +44,28 @@ static bool add_value(Values *values, PtxOperand value) {
     return true;
 }
 
+// nvcc keeps a constant temporary of an inline function, such as dim3(16, 16), in a variable that
+// it names FUNCTION$NUMBER. No program can name that to change it.
+static bool is_constant_temporary(const PtxVariable *variable) {
+    const char *number = variable->name ? strrchr(variable->name, '$') : NULL;
+    return number && variable->linkage == PTX_WEAK && starts_with(variable->name, "_Z") &&
+           !number[1 + strspn(number + 1, "0123456789")] && variable->initial &&
+           !variable->relocations.count;
+}
+
+// The word that `inst` loads from such a temporary, or no operand.
+static PtxOperand loaded_constant(const PtxInst *inst) {
+    bool loads_word = inst->op == PTX_OP_LD && inst->operands[0].kind == PTX_REGISTER &&
+                      inst->types[0] == PTX_U32;
+    const PtxVariable *variable = loads_word ? addressed_variable(&inst->operands[1]) : NULL;
+    uint32_t word;
+    if (!variable || !is_constant_temporary(variable) || inst->operands[1].value < 0 ||
+        (uint64_t)inst->operands[1].value + sizeof word > variable->size)
+        return NO_OPERAND;
+    memcpy(&word, variable->initial + inst->operands[1].value, sizeof word);
+    return integer(word);
+}
+
 static bool collect(const Uses *uses, PtxOperand operand, Values *values, uint32_t *steps) {
     if (operand.kind == PTX_INTEGER || operand.kind == PTX_FUNCTION)
         return add_value(values, operand);
@@ -50,8 +74,8 @@ static bool collect(const Uses *uses, PtxOperand operand, Values *values, uint32
     VEC_EACH (writer, writers) {
         const PtxInst *inst = *writer;
         bool copies = inst->op == PTX_OP_MOV || inst->op == PTX_OP_SELP;
-        if (!copies || inst->operands[0].kind != PTX_REGISTER ||
-            !collect(uses, inst->operands[1], values, steps))
+        if (inst->operands[0].kind != PTX_REGISTER ||
+            !collect(uses, copies ? inst->operands[1] : loaded_constant(inst), values, steps))
             return false;
         if (inst->op == PTX_OP_SELP && !collect(uses, inst->operands[2], values, steps))
             return false;
