@@ -123,7 +123,7 @@ typedef enum BroodFact {
     BROOD_OWN_IS_PACED,    // its blocks are slow enough to be claimed one by one; see persistent.c
     BROOD_OWN_IS_CRAMPED,
     BROOD_OWN_LINGERS,      // it may go on to a loop after a launch
-    BROOD_OWN_HAS_ROWS,     // its grids may have more than one dimension
+    BROOD_OWN_AXES,         // its grids have one block along any further ones
     BROOD_OWN_MAKES_PIECES, // its twin hands its implicit stream over as it goes; see stream.cuh
     BROOD_OWN_HELD_OFFSET, // of the arguments of a launch that a root's thread holds, in its locals
     BROOD_GRAPH_TRAITS,    // of any kernel in the graph

@@ -97,7 +97,7 @@ static void note_launch(Graph *graph, Kernel *kernel, const LaunchSite *site) {
     kernel->shared_varies |= is_unknown && site->targets.count;
     if (!kernel->has_twin) return;
     if (site->blocks != 1) kernel->traits |= BROOD_WIDE;
-    kernel->has_rows |= !site->has_one_row;
+    kernel->axes = larger(kernel->axes, site->axes);
     uint32_t warps = (threads + 31) / 32;
     uint32_t shared = kernel->static_shared + (is_unknown ? 0 : (uint32_t)site->shared_bytes);
     graph->block_warps = larger(graph->block_warps, warps);
@@ -198,7 +198,7 @@ static void choose_for_graph(const Program *program, Graph *graph) {
     graph->slice_alignment = 16;
     VEC_EACH (kernel, &graph->kernels) {
         if (has(*kernel, BROOD_LAUNCHES | BROOD_SUSPENDS))
-            note_launch(graph, *kernel, &(LaunchSite){.shared_bytes = -1});
+            note_launch(graph, *kernel, &(LaunchSite){.shared_bytes = -1, .axes = 3});
         VEC_EACH (site, &(*kernel)->sites)
             VEC_EACH (target, &site->targets) note_launch(graph, *target, site);
     }

@@ -83,8 +83,8 @@ static int64_t integer_argument(const Study *study, uint32_t index, uint32_t off
 
 static void study_launch_site(Study *study) {
     LaunchSite site = {.shared_bytes = integer_argument(study, 3, 0)};
-    site.has_one_row = integer_argument(study, 1, 4) == 1 && integer_argument(study, 1, 8) == 1;
-    if (site.has_one_row && integer_argument(study, 1, 0) > 0)
+    site.axes = integer_argument(study, 1, 8) != 1 ? 3 : integer_argument(study, 1, 4) != 1 ? 2 : 1;
+    if (site.axes == 1 && integer_argument(study, 1, 0) > 0)
         site.blocks = (uint32_t)integer_argument(study, 1, 0);
     int64_t x = integer_argument(study, 2, 0), y = integer_argument(study, 2, 4),
             z = integer_argument(study, 2, 8);

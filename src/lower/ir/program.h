@@ -24,8 +24,8 @@ typedef struct LaunchSite {
     Kernels targets; // none if they are unknown
     uint32_t block;
     int64_t shared_bytes;
-    bool has_one_row; // in its grid
-    uint32_t blocks;  // in that row; 0 if unknown
+    uint32_t axes;   // of its grid, up to the last that may be longer than one
+    uint32_t blocks; // of a grid with one axis; 0 if unknown
 } LaunchSite;
 
 static inline bool has_one_thread(const LaunchSite *site) {
@@ -70,7 +70,7 @@ typedef struct Kernel {
     bool takes_over, hands_over; // it can run in its parent's record, or another kernel in its own
     bool is_task;                // its grids of one thread run one to a lane
     bool lingers;                // it may go on to a loop after a launch
-    bool has_rows;               // a worker may run it with a grid of more than one dimension
+    uint32_t axes;               // the most of any grid of it that a worker runs
     bool is_cramped;             // it has no registers to keep its context in from block to block
     bool is_paced;               // members of a persistent grid claim its blocks one by one
     bool shared_varies;          // some launch of it does not tell its shared memory

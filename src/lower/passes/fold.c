@@ -17,6 +17,16 @@ static bool takes_integers(PtxType type) {
     return type == PTX_PRED || (type != PTX_F32 && type != PTX_F64 && ptx_type_size(type) > 1);
 }
 
+// ptxas expands a division before it finds that the divisor is a constant, and even by a power of
+// two.
+static void divide_by(Program *program, PtxInst *inst, uint32_t divisor) {
+    inst->operands[2] = integer(divisor);
+    if (divisor & (divisor - 1)) return;
+    bool is_remainder = inst->op == PTX_OP_REM;
+    inst->operands[2] = integer(is_remainder ? divisor - 1 : (uint32_t)__builtin_ctz(divisor));
+    ptx_respell(program->module, inst, is_remainder ? "and.b32" : "shr.u32");
+}
+
 static void simplify(Program *program, const Constants *constants, PtxInst *inst) {
     if (guard_of(constants, inst).is_known) inst->guard = NO_OPERAND;
     if (!writes_one_register(inst) || inst->op == PTX_OP_MOV) return;
@@ -28,10 +38,9 @@ static void simplify(Program *program, const Constants *constants, PtxInst *inst
         if (choice.is_known)
             become_move(program, inst, inst->types[0], inst->operands[choice.bits ? 1 : 2]);
     } else if ((inst->op == PTX_OP_DIV || inst->op == PTX_OP_REM) && inst->types[0] == PTX_U32) {
-        // ptxas expands a division before it finds that the divisor is a constant.
         Number divisor = number_of(constants, &inst->operands[2]);
         if (divisor.is_known && (uint32_t)divisor.bits)
-            inst->operands[2] = integer((uint32_t)divisor.bits);
+            divide_by(program, inst, (uint32_t)divisor.bits);
     }
 }
 

@@ -49,7 +49,7 @@ static uint32_t fact(const Program *program, const Graph *graph, const Kernel *k
     case BROOD_OWN_FRAME_WORDS: return kernel ? kernel->frame_words : 0;
     case BROOD_OWN_HANDS_OVER: return kernel && kernel->hands_over;
     case BROOD_OWN_MAKES_PIECES: return kernel && kernel->makes_pieces;
-    case BROOD_OWN_HAS_ROWS: return kernel && kernel->has_rows;
+    case BROOD_OWN_AXES: return kernel ? kernel->axes : 3;
     case BROOD_OWN_LINGERS: return kernel && kernel->lingers;
     case BROOD_OWN_IS_PACED: return kernel && kernel->is_paced;
     case BROOD_OWN_IS_CRAMPED: return kernel && kernel->is_cramped;

@@ -83,7 +83,7 @@ enum {
     LIGHT_RUN = 24,       // and follow a real grid in it; each costs 3 us, and a return up to 80
     PIECE_PATIENCE = 32,  // rounds of about 2 us, for the next piece of a chain (cub_steps)
     LONGEST_REAL_CHAIN = 256,
-    LEADER_CYCLES = 1000,     // between two runs
+    LEADER_CYCLES = 3000,     // between two runs
     SLOW_GRID_CYCLES = 40000, // past this, a twin may lose more than a real grid's start takes
     SLOW_RETURNING_CYCLES = 240000, // the same, if a worker may have to run between two of them
     CROWDED_WAVES = 4,              // past this, one more wave costs less than clearing the GPU

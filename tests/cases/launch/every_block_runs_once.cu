@@ -17,7 +17,7 @@ __constant__ Shape shapes[COUNT];
 
 // Blocks that store 16 bytes a thread are claimed one by one. Those that meet leave some threads
 // out, and every fifth of those that launch has a child make its first visit.
-enum Kind { LOOSE, STORES_MUCH, MEETS, LAUNCHES };
+enum Kind { LOOSE, STORES_MUCH, MEETS, LAUNCHES, FLAT, PLANE };
 
 __global__ void visit_one(uint4 *cell) { cell->x++; }
 
@@ -52,6 +52,14 @@ template <Kind Which> __global__ void launch_in_a_row(uint4 *cells) {
 
 template <Kind Which> __global__ void launch_alone(uint4 *cells, int index) {
     launch<Which>(shapes[index], cells, cudaStreamFireAndForget);
+}
+
+// The compiler knows these to have one axis, and two.
+__global__ void launch_flat(uint4 *cells, unsigned length) {
+    for (unsigned threads = 32; threads <= 96; threads += 32) {
+        visit<FLAT><<<length, threads>>>(cells);
+        visit<PLANE><<<dim3(length / 100, 100), threads>>>(cells);
+    }
 }
 
 __global__ void visit_by_block(uint4 *cells) {
@@ -101,6 +109,9 @@ int main() {
     check_shapes<STORES_MUCH>();
     check_shapes<MEETS>();
     check_shapes<LAUNCHES>();
+    check(
+        "fewer axes", [](uint4 *cells) { launch_flat<<<1, 1>>>(cells, 1300); },
+        [](unsigned i) { return i < 1300 * 96 ? 6 - i / (1300 * 32) * 2 : 0; });
     check(
         "deepest", [](uint4 *cells) { launch_deepest<<<1, 1>>>(cells, 2); },
         [](unsigned i) { return i < DEEPEST ? 2u : 0; });

@@ -15,7 +15,7 @@
 // The x of a block of a short grid, and its y and z packed as the grid's are. Past the end of the
 // grid, z is at least the grid's.
 INLINE uint2 packed_index(uint32_t block, uint32_t grid_x, uint32_t grid_yz) {
-    if (!FACT(BROOD_OWN_HAS_ROWS)) return make_uint2(block, block < grid_x ? 0 : 1 << 16);
+    if (FACT(BROOD_OWN_AXES) < 2) return make_uint2(block, block < grid_x ? 0 : 1 << 16);
     uint32_t row = block / grid_x, grid_y = grid_yz % 0x10000, z = row < grid_y ? 0 : row / grid_y;
     return make_uint2(block - row * grid_x, row - z * grid_y | min(z, 0xffffu) << 16);
 }
@@ -123,17 +123,21 @@ INLINE bool stride_on(void) {
     const Team *team = own_team();
     uint32_t grid_x = VOLATILE(uint32_t, team->record.grid_x),
              x = GET(CTAID_X) + VOLATILE(uint32_t, team->stride_x);
-    if (!FACT(BROOD_OWN_HAS_ROWS)) {
+    if (FACT(BROOD_OWN_AXES) < 2) {
         SET(CTAID_X, x);
         return x < grid_x;
     }
     uint32_t grid_yz = VOLATILE(uint32_t, team->record.grid_yz),
              stride = VOLATILE(uint32_t, team->stride_yz);
-    uint32_t y = GET(CTAID_YZ) % 0x10000 + stride % 0x10000,
+    bool ends_row = x >= grid_x;
+    SET(CTAID_X, ends_row ? x - grid_x : x);
+    if (FACT(BROOD_OWN_AXES) < 3) {
+        SET(CTAID_YZ, GET(CTAID_YZ) + stride + ends_row);
+        return GET(CTAID_YZ) < grid_yz % 0x10000;
+    }
+    uint32_t y = GET(CTAID_YZ) % 0x10000 + stride % 0x10000 + ends_row,
              z = (GET(CTAID_YZ) >> 16) + (stride >> 16);
-    if (x >= grid_x) x -= grid_x, y++;
     if (y >= grid_yz % 0x10000) y -= grid_yz % 0x10000, z++;
-    SET(CTAID_X, x);
     SET(CTAID_YZ, y | z << 16);
     return z < grid_yz >> 16;
 }

@@ -41,11 +41,11 @@ EXPORT uint32_t brood_twin_tid_y(void) { return GET(TID_Y); }
 EXPORT uint32_t brood_twin_tid_z(void) { return GET(TID_Z); }
 EXPORT uint32_t brood_twin_ctaid_x(void) { return GET(CTAID_X); }
 EXPORT uint32_t brood_twin_ctaid_y(void) {
-    if (!FACT(BROOD_OWN_HAS_ROWS)) return 0;
+    if (FACT(BROOD_OWN_AXES) < 2) return 0;
     return keeps_own_row() ? GET(CTAID_YZ) % 0x10000 : team_word(&own_team()->block_y);
 }
 EXPORT uint32_t brood_twin_ctaid_z(void) {
-    if (!FACT(BROOD_OWN_HAS_ROWS)) return 0;
+    if (FACT(BROOD_OWN_AXES) < 3) return 0;
     return keeps_own_row() ? GET(CTAID_YZ) >> 16 : team_word(&own_team()->block_z);
 }
 EXPORT uint32_t brood_twin_nctaid_x(void) { return own_team()->record.grid_x; }
