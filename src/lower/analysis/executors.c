@@ -156,9 +156,10 @@ static bool has_forking_child(const Graph *graph) {
 }
 
 // A twin keeps up with its kernel if that is a plain one, with all its occupancy and registers to
-// spare. Coarsening makes up for much else.
+// spare, and seldom goes back to its leader. Coarsening makes up for much else.
 static bool is_worth_timing(const Program *program, const Kernel *kernel) {
-    bool keeps_up = has(kernel, BROOD_EVEN) &&
+    bool has_few_runs = has(kernel, BROOD_EVEN) || has_forking_child(kernel->graph);
+    bool keeps_up = has_few_runs && !kernel->has_calls &&
                     kernel->graph->registers == FULL_OCCUPANCY_REGISTERS &&
                     kernel->pressure + CONTEXT_REGISTERS <= FULL_OCCUPANCY_REGISTERS;
     bool may_be_long = has(kernel, BROOD_BRIEF)

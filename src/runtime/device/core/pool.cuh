@@ -129,6 +129,17 @@ INLINE Ref pool_allocate(Pool pool, uint32_t units) {
     return brood_pool_allocate(pool.map, pool.cursor, pool.capacity, units);
 }
 
+// The same for up to 32 words of the map, with one round trip for all. The whole warp calls.
+INLINE Ref pool_allocate_by_warp(Pool pool, uint32_t units) {
+    uint32_t cursor = BY_FIRST_LANE(atomicAdd(&cursor_of(pool)->place, round_up(units, 32) + 32));
+    Ref first = pool_place(pool, cursor + 31) & ~31u, own = first + lane_index() * 32;
+    uint32_t count = own < first + units ? min(first + units - own, 32) : 0;
+    bool has_claimed = count && pool_claim(pool, own, count);
+    if (!any_lane(count && !has_claimed)) return first;
+    if (has_claimed) clear_bits(pool.map, own, own + count);
+    return BY_FIRST_LANE(pool_allocate(pool, units));
+}
+
 // Whether units that were taken half a lap before `newest` are still in use. It samples one word of
 // the map, since a count would put a further atomic on one address for each unit.
 INLINE bool pool_is_short(Pool pool, Ref newest) {

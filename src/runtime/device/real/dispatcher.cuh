@@ -257,6 +257,7 @@ INLINE bool is_relay(void) {
 
 EXPORT void brood_dispatch(void) {
     uint32_t thread = threadIdx.x;
+    if (!SETTING(overlaps_root)) await_root();
     // One that has stepped aside comes back long after the root.
     bool awaits_root = SETTING(overlaps_root) && thread == GRID_LAUNCHERS - 1 && !TREE->real_taken;
     if (thread < LAUNCHERS) brood_launchers[thread].task = awaits_root ? AWAIT_ROOT : NO_TASK;

@@ -34,8 +34,9 @@ INLINE Ref in_batch_if_needed(Ref ref) {
     const Record *record = record_at(ref);
     if (!needs_batch(record->kernel % 0x10000) || !record->batch_blocks || !fits_batch_form(record))
         return ref;
-    Ref batch = make_batch(record, 1, record->batch_blocks);
+    Ref batch = pool_allocate(record_pool(), batch_units(1));
     if (!batch) return 0;
+    write_batch(batch, record, 1, record->batch_blocks);
     batch_members(batch)[0] = ref;
     trace_record(BROOD_EVENT_START, ref);
     return batch;

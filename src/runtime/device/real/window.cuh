@@ -65,20 +65,19 @@ INLINE bool fits_batch_form(const Record *record) {
     return block_threads(record->block) <= kernel_info(record->kernel % 0x10000)->batch_max_threads;
 }
 
-// Returns 0 if the arena is full. The caller writes the members.
-INLINE Ref make_batch(const Record *example, uint32_t count, uint32_t most_blocks) {
-    uint32_t units = (sizeof(Record) + count * sizeof(Ref) - 1) / BROOD_RECORD_UNIT + 1;
-    Ref ref = pool_allocate(record_pool(), units);
-    if (!ref) return 0;
+INLINE uint32_t batch_units(uint32_t count) {
+    return (sizeof(Record) + count * sizeof(Ref) - 1) / BROOD_RECORD_UNIT + 1;
+}
+
+// The caller has taken the units, and writes the members.
+INLINE void write_batch(Ref ref, const Record *example, uint32_t count, uint32_t most_blocks) {
     NOTE_PATH(real_batch);
-    count_units(units);
+    uint32_t size = REAL | REAL_BATCH | batch_units(count) << 16;
+    count_units(batch_units(count));
     BlockShape shape = shape_in_batch(example->kernel % 0x10000,
                                       BlockShape{example->block, example->shared_bytes});
-    write_header(
-        ref, 0,
-        make_uint4(example->kernel, REAL | REAL_BATCH | units << 16, most_blocks, count | 1 << 16),
-        shape.block, shape.shared_bytes);
-    return ref;
+    write_header(ref, 0, make_uint4(example->kernel, size, most_blocks, count | 1 << 16),
+                 shape.block, shape.shared_bytes);
 }
 
 // Where the search for a key's group starts.
@@ -160,6 +159,28 @@ INLINE uint32_t fill_batches(Window *window, uint32_t count) {
     return left;
 }
 
+static_assert(GRID_LAUNCHERS * WINDOW * sizeof(Ref) / BROOD_RECORD_UNIT + 2 * GROUPS <= 32 * 32,
+              "see pool_allocate_by_warp()");
+
+// Gives each group that is worth it a batch, unless the arena is full. The whole warp calls, a lane
+// for each group.
+INLINE void make_batches(Group *own) {
+    bool is_worth_it =
+        own->count >= SMALLEST_REAL_BATCH && fits_batch_form(record_at(own->example));
+    uint32_t units = is_worth_it ? batch_units(own->count) : 0, before = 0, total = 0;
+#pragma unroll 1
+    for (uint32_t lanes = warp_votes(is_worth_it); lanes; lanes &= lanes - 1) {
+        if (lane_index() == lowest_bit(lanes)) before = total;
+        total += FROM_LANE(units, lowest_bit(lanes));
+    }
+    Ref first = total ? pool_allocate_by_warp(record_pool(), total) : 0;
+    if (is_worth_it && first) {
+        own->batch = first + before;
+        write_batch(own->batch, record_at(own->example), own->count, own->most_blocks);
+    }
+    own->count = 0;
+}
+
 // All launchers of grids call, with all their lanes. Returns how many heads the window has left.
 INLINE uint32_t join_in_batches(Window *window, uint32_t count, bool is_crowd,
                                 bool is_first_launcher) {
@@ -168,10 +189,7 @@ INLINE uint32_t join_in_batches(Window *window, uint32_t count, bool is_crowd,
     sync_launchers();
     count_groups(window, count, is_crowd);
     sync_launchers();
-    if (is_first_launcher && own->count >= SMALLEST_REAL_BATCH &&
-        fits_batch_form(record_at(own->example)))
-        own->batch = make_batch(record_at(own->example), own->count, own->most_blocks);
-    if (is_first_launcher) own->count = 0;
+    if (is_first_launcher) make_batches(own);
     sync_launchers();
     count = fill_batches(window, count);
     sync_launchers();

@@ -264,8 +264,9 @@ static cudaError_t launch_rest(Tree *tree) {
         config.blockDim.x = settings->worker_warps * 32;
         config.dynamicSmemBytes = (size_t)settings->slice_bytes * settings->worker_warps;
     }
-    // A dispatcher that starts early only to wait makes some trees a tenth slower (lu).
-    if (settings->has_dispatcher ? settings->overlaps_root : may_start_early(tree))
+    // A dispatcher that starts early only to wait makes some recursions a tenth slower (lu).
+    bool starts_early = !settings->has_dispatcher || !tree->graph->twins_launch;
+    if (settings->overlaps_root || (starts_early && may_start_early(tree)))
         attributes[config.numAttrs++] =
             (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                                   .val.programmaticStreamSerializationAllowed = 1};
