@@ -39,10 +39,8 @@ static Map find_tested_launches(Program *program, const Kernel *kernel, Body *bo
 }
 
 // Until the facts are folded in, these slots seem to be in use, and a wait would save them.
-static void drop_handle_slots(Program *program, Body *body) {
-    answer_with(program, body, "get", BROOD_SLOT_OWNED, 0);
-    answer_with(program, body, "get", BROOD_SLOT_OWN_STREAM, 0);
-    answer_with(program, body, "get", BROOD_SLOT_PASSED, 0);
+static void drop_slots(Program *program, Body *body, BroodSlot first, BroodSlot last) {
+    for (BroodSlot slot = first; slot <= last; slot++) answer_with(program, body, "get", slot, 0);
 }
 
 void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Caller caller,
@@ -80,7 +78,9 @@ void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Ca
         call_scheduler(&tail, arena_format(program->arena, "%send_thread", prefix));
     dissolve_parameters(program, body);
     if ((caller == BY_TEAM || caller == BY_TASK) && !(kernel->traits & BROOD_STREAMS))
-        drop_handle_slots(program, body);
+        drop_slots(program, body, BROOD_SLOT_OWNED, BROOD_SLOT_PASSED);
+    if (caller == BY_TEAM && !kernel->makes_pieces)
+        drop_slots(program, body, BROOD_SLOT_PIECE_FIRST, BROOD_SLOT_CLOSED_COUNT);
     assign_slots(program, body, 0, BROOD_THREAD_SLOTS);
 
     Builder head = builder_at(program, body, body->function->first);
