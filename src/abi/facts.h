@@ -124,7 +124,7 @@ typedef enum BroodFact {
     BROOD_OWN_IS_CRAMPED,
     BROOD_OWN_LINGERS,      // it may go on to a loop after a launch
     BROOD_OWN_AXES,         // its grids have one block along any further ones
-    BROOD_OWN_MAKES_PIECES, // its twin hands its implicit stream over as it goes; see stream.cuh
+    BROOD_OWN_MAKES_PIECES, // its twin hands its implicit stream over as it goes; see pieces.cuh
     BROOD_OWN_HELD_OFFSET, // of the arguments of a launch that a root's thread holds, in its locals
     BROOD_GRAPH_TRAITS,    // of any kernel in the graph
     BROOD_GRAPH_ARGUMENT_BYTES,
@@ -156,7 +156,7 @@ typedef enum BroodSlot {
     BROOD_SLOT_SPARE_SIZE,
     BROOD_SLOT_DEMAND,      // what it has launched, as the tree's `demand` counts it
     BROOD_SLOT_OPEN_DEMAND, // the same of the buffer that it took last
-    BROOD_SLOT_PIECE_FIRST, // of the implicit stream of a block of one thread; see stream.cuh
+    BROOD_SLOT_PIECE_FIRST, // of the implicit stream of a block of one thread; see pieces.cuh
     BROOD_SLOT_PIECE_LAST,
     BROOD_SLOT_CLOSED_LAST,
     BROOD_SLOT_PIECE_COUNT, // of its records, and then of those in closed pieces

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/device/api/stream.cuh"
+#include "runtime/device/opt/coordinator.cuh"
 #include "runtime/device/opt/member.cuh"
 #include "runtime/device/team/inbox.cuh"
 #include "runtime/device/worker/deferral.cuh"

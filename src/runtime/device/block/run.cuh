@@ -1,0 +1,96 @@
+// How a twin's threads find the blocks of a run, without the team's leader.
+#pragma once
+
+#include "runtime/device/block/context.cuh"
+
+// The x of a block of a short grid, and its y and z packed as the grid's are. Past the end of the
+// grid, z is at least the grid's.
+INLINE uint2 packed_index(uint32_t block, uint32_t grid_x, uint32_t grid_yz) {
+    if (FACT(BROOD_OWN_AXES) < 2) return make_uint2(block, block < grid_x ? 0 : 1 << 16);
+    uint32_t row = block / grid_x, grid_y = grid_yz % 0x10000, z = row < grid_y ? 0 : row / grid_y;
+    return make_uint2(block - row * grid_x, row - z * grid_y | min(z, 0xffffu) << 16);
+}
+
+// Puts the thread at a block, by its place in the grid. False if that lies past the end.
+INLINE bool go_to_block(uint32_t block) {
+    uint32_t grid_x = own_team()->record.grid_x, grid_yz = own_team()->record.grid_yz;
+    uint2 at = packed_index(block, grid_x, grid_yz);
+    SET(CTAID_X, at.x);
+    SET(CTAID_YZ, at.y);
+    return block < count_blocks(grid_x, grid_yz);
+}
+
+// The members' warps, in the order of their ranks, take the warps of one block after another. False
+// for one that is left over.
+INLINE bool take_dealt_warp(void) {
+    const Team *team = own_team();
+    uint32_t each = (block_threads(own_block()) + 31) / 32;
+    uint32_t warp = team->member_rank * GET(TEAM_WARPS) + team_thread() / 32, block = warp / each;
+    SET(THREAD, warp % each * 32 + lane_index());
+    return go_to_block(block) && (block + 1) * each <= team->member_count * GET(TEAM_WARPS);
+}
+
+// Every thread of the team calls. A team that strides has no other use for `block`.
+INLINE bool claim_on(void) {
+    Team *team = own_team();
+    uint32_t claimed = team_thread() == 0 ? atomicAdd(&record_at(team->grid)->next_chunk, 1) : 0;
+    team_sync();
+    if (team_thread() == 0) {
+        NOTE_PATH(paced);
+        uint2 at = packed_index(team->record.first_chunk + claimed, team->record.grid_x,
+                                team->record.grid_yz);
+        VOLATILE(uint64_t, team->block) = (uint64_t)at.y << 32 | at.x;
+    }
+    team_sync();
+    uint64_t at = VOLATILE(uint64_t, team->block);
+    SET(CTAID_X, (uint32_t)at);
+    SET(CTAID_YZ, at >> 32);
+    return at >> 48 < VOLATILE(uint32_t, team->record.grid_yz) >> 16;
+}
+
+INLINE bool stride_on(void) {
+    // The padding of a last warp does not come here.
+    if (FACT(BROOD_OWN_IS_PACED) && block_threads(own_block()) == team_threads()) return claim_on();
+    const Team *team = own_team();
+    uint32_t grid_x = VOLATILE(uint32_t, team->record.grid_x),
+             x = GET(CTAID_X) + VOLATILE(uint32_t, team->stride_x);
+    if (FACT(BROOD_OWN_AXES) < 2) {
+        SET(CTAID_X, x);
+        return x < grid_x;
+    }
+    uint32_t grid_yz = VOLATILE(uint32_t, team->record.grid_yz),
+             stride = VOLATILE(uint32_t, team->stride_yz);
+    bool ends_row = x >= grid_x;
+    SET(CTAID_X, ends_row ? x - grid_x : x);
+    if (FACT(BROOD_OWN_AXES) < 3) {
+        SET(CTAID_YZ, GET(CTAID_YZ) + stride + ends_row);
+        return GET(CTAID_YZ) < grid_yz % 0x10000;
+    }
+    uint32_t y = GET(CTAID_YZ) % 0x10000 + stride % 0x10000 + ends_row,
+             z = (GET(CTAID_YZ) >> 16) + (stride >> 16);
+    if (y >= grid_yz % 0x10000) y -= grid_yz % 0x10000, z++;
+    SET(CTAID_YZ, y | z << 16);
+    return z < grid_yz >> 16;
+}
+
+// A thread of a twin that runs on calls when it returns. True if it has another block to run.
+EXPORT uint32_t brood_next_block(void) {
+    uint32_t end =
+        FACT(BROOD_OWN_IS_CRAMPED) ? team_word(&own_team()->block_end_x) : GET(CTAID_END);
+    if (may_stride() && !end) return stride_on();
+    SET(CTAID_X, GET(CTAID_X) + 1);
+    if (GET(CTAID_X) >= end) return false;
+    NOTE_PATH(run);
+    return true;
+}
+
+// All the team's threads call when a block of a run has ended, if they meet there. One that has
+// launched ends the run, so that its children are handed on. A thread that is late may find the
+// next block's mark, which tells it the same as the others.
+EXPORT uint32_t brood_may_step(void) {
+    Team *team = own_team();
+    if (!SELF_HAS(BROOD_LAUNCHES) || VOLATILE(uint32_t, team->launching_x) != GET(CTAID_X) - 1)
+        return true;
+    if (team_thread() == 0) team->block -= team->block_end_x - GET(CTAID_X);
+    return false;
+}

@@ -1,0 +1,189 @@
+// What the coordinator of a persistent grid does. Its first thread calls all that say nothing else.
+#pragma once
+
+#include "runtime/device/opt/persistent.cuh"
+
+// Whether the grid at hand is worth members, and has something to follow it.
+INLINE bool could_persist(const Team *team) {
+    return is_persistent_work(team->record.kernel, team->block_end) && is_worth_sharing(team) &&
+           (team->record.links.next | team->record.links.parent) && !team->assignment &&
+           SETTING(workers) > 1;
+}
+
+// Else another team may be the one that goes on, while the members hold nearly all warps.
+INLINE bool is_all_that_is_awaited(const Team *team) {
+    Links links = team->record.links;
+    return links.next || (load_relaxed(&record_at(links.parent)->links.pending) & COUNT_MASK) == 1;
+}
+
+INLINE bool has_little_else_to_do(void) {
+    uint32_t unretired = load_relaxed_wide(&TREE->pushed) - load_relaxed_wide(&TREE->retired);
+    return (int32_t)(unretired - VOLATILE(uint32_t, brood_worker.credit)) <=
+           (int32_t)SETTING(workers) / 4;
+}
+
+// Members that run fewer than FEWEST_PERSISTENT_GRIDS cost more than they save, as where each grid
+// of a loop has another shape. After that the tree lets as many chances pass as it has had.
+INLINE bool takes_chance(void) {
+    return !members_adapt() || atomicAdd(&TREE->chances, 1) >= load_relaxed(&TREE->next_chance);
+}
+
+INLINE void judge_members(const Team *team) {
+    if (members_adapt() && team->rounds <= FEWEST_PERSISTENT_GRIDS)
+        atomicExch(&TREE->next_chance, 2 * load_relaxed(&TREE->chances) + 1);
+}
+
+// Whether the ring holds more than the invitations that nobody has answered.
+INLINE bool others_wait(const Team *team) { return ring_backlog() > (int32_t)team->unanswered; }
+
+// For the grid at hand.
+INLINE uint32_t members_to_invite(const Team *team) {
+    uint32_t footprint = team->record.size & FOOTPRINT_MASK;
+    uint32_t workers = min(workers_to_invite(footprint), SETTING(workers) - 1);
+    uint32_t shares =
+        min(workers * (SETTING(worker_warps) / footprint_width(footprint)), MAX_SHARES - 1);
+    return min(shares, (uint32_t)team->block_end);
+}
+
+// Workers that the dispatcher has yet to start would keep the others waiting to enrol.
+INLINE bool has_workers_for_members(const Team *team) {
+    return !SETTING(has_dispatcher) ||
+           -2 * ring_backlog() >= (int32_t)min(members_to_invite(team), SETTING(workers));
+}
+
+// Leaves the invitations to be sent. False if the arena is full.
+INLINE bool found_persistent(Team *team) {
+    uint32_t footprint = team->record.size & FOOTPRINT_MASK;
+    team->persistent = take_spare_records(1);
+    if (!team->persistent) return false;
+    count_units(1);
+    write_header(team->persistent, 0, make_uint4(KERNEL_PERSISTENT, footprint | ONE_UNIT, 0, 0), 0,
+                 0);
+    team->invited = team->member_count = members_to_invite(team);
+    persistent_of(team)->head.links.pending = team->invited + 1;
+    persistent_of(team)->post = 0;
+    team->invited_to = team->persistent;
+    team->member_footprint = footprint;
+    team->founded_for_loose = team_traits(team) & BROOD_LOOSE;
+    team->rounds = 1; // members arrive once as they join
+    team->post_parity = team->runs_since_post = team->has_posted = team->excused = 0;
+    return true;
+}
+
+INLINE void close_enrolment(Team *team) {
+    uint32_t *enrolled = &persistent_of(team)->head.next_chunk, seen = 0;
+#pragma unroll 1
+    for (uint32_t looks = 0; seen < team->member_count && looks < ENROLMENT_PATIENCE; looks++) {
+        __nanosleep(100);
+        uint32_t now = load_relaxed(enrolled);
+        if (now != seen) seen = now, looks = 0;
+    }
+    uint32_t invited = team->member_count,
+             entries = min(invited, workers_to_invite(team->member_footprint));
+    team->member_count = atomicOr(enrolled, ENROLMENT_CLOSED);
+    team->unanswered = ((invited - team->member_count) * entries + invited - 1) / invited;
+    // Else one that is slow to join could be taken for one that has run a grid.
+    await_arrivals(team);
+}
+
+// Before a grid goes a fence, which pairs with the members' acquire of its record.
+INLINE void post(Team *team, Ref grid) {
+    team->post_parity ^= POST_PARITY;
+    store_relaxed_wide(&persistent_of(team)->post,
+                       (uint64_t)(team->post_parity | team->member_count) << 32 | grid);
+}
+
+INLINE void post_if_suited(Team *team, const Ref *child) {
+    uint64_t words = load_record(*child, false);
+    fence_release();
+    if (!loaded_suits_members(team, words) || lane_index() != 0) return;
+    NOTE_PATH(early_post);
+    post(team, *child);
+    team->has_posted = true;
+    team->runs_since_post = 0;
+}
+
+// When a whole grid has ended, posts the child that let_go() will leave its team with. The members
+// then need not wait while the coordinator gets round to it. The leader's whole warp calls.
+INLINE void post_early(Team *team) {
+    if (!USES(CONTINUATION)) return;
+    bool has_other_streams = FACT(BROOD_TWINS_LAUNCH) && GRAPH_HAS(BROOD_UNORDERED | BROOD_STREAMS);
+    if (GRAPH_HAS(BROOD_IMPLICIT) && team->implicit_last)
+        post_if_suited(team, &team->implicit_first);
+    else if (has_other_streams && team->queued)
+        post_if_suited(team,
+                       (const Ref *)&team->local_queue[min(team->queued, LOCAL_QUEUE_SIZE) - 1]);
+}
+
+// Members leave only once the post has landed, so it cannot land in a record that is freed.
+INLINE void dismiss_persistent(Team *team) {
+    if (team->member_count) post(team, 0);
+    leave_persistent(team);
+}
+
+// If the grid at hand is all that its parent waits for, and the parent's tails come next, returns
+// the parent's links, with the team's copy now of the first tail. The leader's whole warp calls.
+INLINE Links copy_tail_of(Team *team, Ref parent) {
+    Links own = team->record.links;
+    if (!GRAPH_HAS(BROOD_TAILS) || !parent || own.next || own.pending != 1) return Links{};
+    Links links = as_links(load_acquire_quad(record_at(parent)));
+    if (any_lane(links.pending != 1 || links.next || !links.tail_first)) return Links{};
+    keep_record(team, load_record(links.tail_first, false));
+    return links;
+}
+
+// The grids that some member may still look at, one for each lane.
+typedef struct Unfinished {
+    Ref ref; // 0 for none
+    uint32_t size;
+} Unfinished;
+
+// Waits for all the members, and frees the grids. The leader's whole warp calls.
+INLINE void finish_grids(const Team *team, Unfinished *grid) {
+    await_arrivals(team);
+    if (grid->ref) free_record(grid->ref, grid->size);
+    grid->ref = 0;
+    sync_warp();
+}
+
+// Has the persistent grid run the grid at hand and what follows it. If the team could fetch the
+// next record meanwhile, returns that, to be run once `*grid` is finished. Else the team is left
+// with a spent share at the last grid. The leader's whole warp calls.
+INLINE Ready coordinate(Team *team, Unfinished *grid) {
+    uint32_t lane = lane_index();
+    Ref ref = team->grid, parent = team->record.links.parent;
+    if (lane == 0) {
+        NOTE_PATH(persistent);
+        if (!team->has_posted) fence_release(), post(team, ref);
+        team->has_posted = false;
+        // Members hold warps that other work may be waiting for.
+        team->runs_since_post = others_wait(team) ? COORDINATOR_PATIENCE : 0;
+    }
+#pragma unroll 1
+    for (;;) {
+        if (lane == 0) team->rounds++;
+        sync_warp();
+        if (lane == team->rounds % 32) *grid = Unfinished{ref, team->record.size};
+        uint32_t excused = excused_members(count_idle_members(team), team->rounds);
+        Ref next = successor_of(team);
+        if (!next || !keep_successor(team, load_record(next, false))) break;
+        if (!excused) finish_grids(team, grid);
+        else if (lane == 0) team->excused += excused;
+        ref = next;
+    }
+    Links above = copy_tail_of(team, parent);
+    if (above.tail_first) {
+        // A trace must show the tail start after the grid's end.
+        if (FACT(BROOD_IS_TRACED)) await_arrivals(team);
+        if (lane == 0) free_record(parent, record_at(parent)->size);
+        return Ready{above.tail_first, above.parent};
+    }
+    if (grid->ref == ref) grid->ref = 0;
+    finish_grids(team, grid);
+    if (lane == 0) {
+        record_at(ref)->links.parent = team->record.links.parent = parent;
+        adopt(team, ref, true, team->record.links.pending != 1, team->is_alone);
+        change_state(team, STATE(UNASSIGNED), TEAM_SPENT);
+    }
+    return NOTHING_READY;
+}
