@@ -25,15 +25,16 @@ INLINE uint32_t idle_warps(void) { return VOLATILE(uint32_t, brood_worker.idle);
 
 INLINE bool are_all_idle(void) { return idle_warps() == low_bits(SETTING(worker_warps)); }
 
-INLINE void retire_to_leave(uint32_t entries) {
-    fence_device(); // pairs with the fence in take_look()
-    add_wide(&TREE->retired, entries);
+// Returns the count before. The fence pairs with the acquire in fetch_one() or take_look().
+INLINE uint64_t retire(uint32_t entries) {
+    if (GRAPH_HAS(BROOD_TAILS) && brood_worker.root_has_tails) fence_device();
+    return add_wide(&TREE->retired, entries);
 }
 
 // Whether a worker that has drawn a dismissal leaves. It then retires all its entries.
 INLINE bool accepts_dismissal(void) {
     if (!are_all_idle() || atomicSub(&TREE->permits, 1) <= 0) return false;
-    retire_to_leave(brood_worker.credit + 1);
+    retire(brood_worker.credit + 1);
     return true;
 }
 
@@ -51,9 +52,7 @@ INLINE bool fetch_one(void) {
         uint32_t credit = are_all_idle() ? brood_worker.credit : 0;
         uint64_t before = 0;
         if (credit) {
-            // This pairs with the fence below, or with that in take_look().
-            if (GRAPH_HAS(BROOD_TAILS) && brood_worker.root_has_tails) fence_device();
-            before = add_wide(&tree->retired, credit);
+            before = retire(credit);
             brood_worker.credit = 0;
         }
         if (retired) pushed = load_relaxed_wide(&tree->pushed);
@@ -132,7 +131,7 @@ INLINE bool packs_up(void) {
     Front front = inbox_front();
     if (front.entry) put_back(front);
     if (front.entry || !are_all_idle()) return false;
-    retire_to_leave(brood_worker.credit);
+    retire(brood_worker.credit);
     return true;
 }
 
