@@ -188,6 +188,12 @@ class Linking(Builds):
                 dump = self.succeed(*link, "--brood-cpu", *more).stdout
                 self.assertEqual("proxy.alias" in dump, is_fenced)
 
+    def test_disabled_optimisations_add_up(self):
+        link = [BROODCC, "--brood-cpu", "-rdc=true", "-dlink", "parent.cu", "leaf.cu"]
+        result = self.attempt(*link, "--brood-disable=speed", "--brood-disable=batch")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("no optimisation 'speed'", result.stderr)
+
     def test_architectures_before_volta(self):
         if not IS_CUDA_12:
             self.skipTest("this nvcc has retired them")
