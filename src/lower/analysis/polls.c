@@ -157,7 +157,7 @@ Insts find_polls(Program *program, Body *body) {
     Map fenced = {0};
     const char *cycle_keys = arena_alloc(arena, blocks + 1);
     PTX_EACH (inst, function)
-        if (inst->ptx_line && inst->op != PTX_OP_UNKNOWN && ptx_effects(inst) & PTX_FENCE)
+        if (ptx_source_does(inst, PTX_FENCE))
             map_put_pointer(arena, &fenced, cycle_keys + block_of(search.flow, inst)->cycle, inst);
 
     Insts polls = {0};

@@ -44,24 +44,21 @@ static bool *blocks_after(const PtxFlow *flow, const PtxBlock *start) {
     return is_after;
 }
 
-static bool is_users(const PtxInst *inst, uint32_t effects) {
-    return inst->ptx_line && inst->op != PTX_OP_UNKNOWN && ptx_effects(inst) & effects;
-}
-
 // No thread can end before all have come to a plain barrier, the last one included.
 Map find_late_collectives(Program *program, const Kernel *kernel, PtxFunction *function) {
     Map late = {0};
     if (!(kernel->traits & BROOD_COLLECTIVES)) return late;
     const PtxInst *barrier = NULL;
     PTX_EACH (inst, function)
-        if (kernel->traits & BROOD_UNANIMOUS && is_users(inst, PTX_BLOCK_BARRIER)) barrier = inst;
+        if (kernel->traits & BROOD_UNANIMOUS && ptx_source_does(inst, PTX_BLOCK_BARRIER))
+            barrier = inst;
     const PtxFlow *flow = ptx_flow(program->arena, function);
     const PtxBlock *own = barrier ? map_get_pointer(&flow->block_of, barrier) : NULL;
     const bool *is_after = own ? blocks_after(flow, own) : NULL;
     bool is_past = false;
     PTX_EACH (inst, function) {
         is_past |= inst == barrier;
-        if (!is_users(inst, PTX_WARP_MASKED)) continue;
+        if (!ptx_source_does(inst, PTX_WARP_MASKED)) continue;
         const PtxBlock *block = map_get_pointer(&flow->block_of, inst);
         if (!own || is_after[block->index] || (block == own && is_past))
             map_put_pointer(program->arena, &late, inst, inst);

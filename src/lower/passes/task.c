@@ -10,7 +10,7 @@ static Insts find_stops(Program *program, const Kernel *kernel, Body *body) {
     Insts stops = {0};
     PTX_EACH (inst, body->function) {
         Builder here = builder_at(program, body, inst);
-        if (inst->ptx_line && ptx_effects(inst) & PTX_BLOCK_BARRIER) {
+        if (ptx_source_does(inst, PTX_BLOCK_BARRIER)) {
             ptx_remove(body->function, inst);
         } else if (runtime_call(inst) == CALL_WAIT) {
             VEC_PUSH(program->arena, &stops, inst);

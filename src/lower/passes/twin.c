@@ -32,10 +32,6 @@ typedef struct Twin {
 
 static PtxOperand *mask_of(const PtxInst *inst) { return &inst->operands[inst->operand_count - 1]; }
 
-static bool has_effect(const PtxInst *inst, PtxEffect effect) {
-    return inst->ptx_line && ptx_effects(inst) & effect;
-}
-
 static bool have_one_mask(const Uses *uses, const PtxInst *a, const PtxInst *b) {
     Values first = values_of(uses, *mask_of(a)), second = values_of(uses, *mask_of(b));
     return first.is_known && second.is_known && first.count == 1 && second.count == 1 &&
@@ -77,7 +73,7 @@ static void find_places(Twin *twin) {
         if (is_collective && leader && !branches_open && inst->guard.kind == PTX_NONE &&
             have_one_mask(&uses, leader, inst)) {
             VEC_PUSH(arena, &twin->places->followers, (Follower){inst, leader});
-        } else if (is_collective || has_effect(inst, PTX_BLOCK_BARRIER) ||
+        } else if (is_collective || ptx_source_does(inst, PTX_BLOCK_BARRIER) ||
                    map_get_pointer(&polls, inst) || runtime_call(inst) == CALL_WAIT) {
             VEC_PUSH(arena, &twin->places->all, inst);
             leader = is_collective && inst->guard.kind == PTX_NONE ? inst : NULL;
@@ -186,8 +182,9 @@ static void rewrite_places(Twin *twin) {
         Builder here = builder_at(twin->program, twin->body, inst);
         twin->cold.location = here.location;
         twin->resume_at[site] = new_label(&here);
-        if (has_effect(inst, PTX_BLOCK_BARRIER)) rewrite_barrier(twin, &here, site, inst);
-        else if (has_effect(inst, PTX_WARP_MASKED)) rewrite_collective(twin, &here, site, inst);
+        if (ptx_source_does(inst, PTX_BLOCK_BARRIER)) rewrite_barrier(twin, &here, site, inst);
+        else if (ptx_source_does(inst, PTX_WARP_MASKED))
+            rewrite_collective(twin, &here, site, inst);
         else if (inst->op == PTX_OP_CALL) rewrite_wait(twin, &here, site, inst);
         else rewrite_poll(twin, &here, site);
     }

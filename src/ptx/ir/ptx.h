@@ -261,6 +261,8 @@ bool ptx_is_special(const char *name);
 
 bool ptx_has_modifier(const PtxInst *inst, const char *modifier);
 uint32_t ptx_effects(const PtxInst *inst); // PtxEffect bits
+// Whether it has one of these effects, and is not generated code.
+bool ptx_source_does(const PtxInst *inst, uint32_t effects);
 // The function that a direct call names, past any alias; NULL for every other instruction.
 PtxFunction *ptx_callee(const PtxInst *inst);
 // Lays parameters out as a launch does. Returns their size; `offsets` may be NULL.

@@ -130,6 +130,10 @@ uint32_t ptx_effects(const PtxInst *inst) {
     }
 }
 
+bool ptx_source_does(const PtxInst *inst, uint32_t effects) {
+    return inst->ptx_line && ptx_effects(inst) & effects;
+}
+
 PtxFunction *ptx_callee(const PtxInst *inst) {
     if (inst->op != PTX_OP_CALL || inst->operands[1].kind != PTX_FUNCTION) return NULL;
     PtxFunction *callee = inst->operands[1].function;
