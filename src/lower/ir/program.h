@@ -72,7 +72,7 @@ typedef struct Kernel {
     bool lingers;                // it may go on to a loop after a launch
     uint32_t axes;               // the most of any grid of it that a worker runs
     bool is_cramped;             // it has no registers to keep its context in from block to block
-    bool is_paced;               // members of a persistent grid claim its blocks one by one
+    bool is_paced;               // those who run its blocks claim them one by one
     bool shared_varies;          // some launch of it does not tell its shared memory
     uint32_t most_threads;       // in a block of any launch on the device
     bool defers_launches; // its twin launches into the tail stream instead of the implicit one

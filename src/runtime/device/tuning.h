@@ -12,7 +12,7 @@ enum {
 
     // Sharing a grid out
     FEW_BRIEF_BLOCKS = 8,      // running these in turn is about as quick as inviting help (bezier)
-    LONGEST_RUN_LOG2 = 4,      // of the blocks that loose threads run through (bezier)
+    LONGEST_RUN_LOG2 = 4,      // of the brief or even blocks taken at once (bezier)
     SHORT_RUN_LOG2 = 2,        // runs grow past this only while each team
     CHUNKS_PER_TEAM_LOG2 = 2,  // still gets this many (stencil)
     CHUNKED_BLOCKS = 1024,     // in a shorter grid, a chunk is one block

@@ -37,7 +37,7 @@ typedef struct __align__(16) Record {
         uint64_t batch_key; // of a real grid: equal for those that can be one launch
     };
     union {
-        uint32_t stride;       // the shares of a coarse grid, if each runs blocks that many apart
+        uint32_t stride;       // the shares of an even leaf, if each runs blocks that many apart
         uint32_t batch_blocks; // of a real grid; 0 if it must go alone
         Ref frame;             // of a suspended block
         uint32_t site;         // where a task resumes; its frame follows its arguments
