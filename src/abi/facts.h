@@ -179,7 +179,9 @@ typedef enum BroodSlot {
     BROOD_SLOT_TID_Z,
     BROOD_SLOT_CTAID_X,
     BROOD_SLOT_CTAID_END,
-    BROOD_SLOT_CTAID_YZ,   // packed like a grid's, for a twin that strides
+    BROOD_SLOT_CTAID_YZ, // packed like a grid's, for a twin that strides
+    BROOD_SLOT_STRIDES,  // these two hold throughout a run
+    BROOD_SLOT_IS_ON_BATCH,
     BROOD_SLOT_GENERATION, // how often the twin has relaunched itself
     BROOD_SLOT_GRID, // these three are a real grid's: its record, and the rest of its block's index
     BROOD_SLOT_CTAID_Y,

@@ -48,10 +48,12 @@ enum {
     ROUNDS_BETWEEN_LOOKS = 4, // at the ring, where the worker has no fetcher to ask
 
     // Persistent grids (lightfield, solver)
-    ENROLMENT_PATIENCE = 32,           // looks that find nobody new
-    COORDINATOR_PATIENCE = 6,          // runs of its own before it dismisses the members
-    FEWEST_PERSISTENT_GRIDS = 2,       // that make up for an enrolment
-    EXCUSED_NAP_NS = 700,              // of a member that is some grids ahead (stencil)
+    ENROLMENT_PATIENCE = 32,     // looks that find nobody new
+    COORDINATOR_PATIENCE = 6,    // runs of its own before it dismisses the members
+    FEWEST_PERSISTENT_GRIDS = 2, // that make up for an enrolment
+    EXCUSED_NAP_NS = 700,        // of a member that is some grids ahead (stencil)
+    MOST_EAGER_POLLERS = 256,    // while more are to come, polls would hold up their arrivals
+    CROWDED_NAP_NS = 500,
     BLOCKS_PER_MEMBER = 4,             // past this, more members are worth their enrolment
     SMALLEST_INDEPENDENT_GRID = 16,    // blocks; the test costs each grid about 0.2 us
     LONGEST_PERSISTENT_WORK = 1 << 20, // blocks; past this, invitations cost little beside the grid

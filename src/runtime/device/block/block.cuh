@@ -48,6 +48,8 @@ INLINE uint32_t enter_at(uint32_t site) {
 EXPORT uint32_t brood_block_begin(void) {
     SET(CTAID_X, own_team()->block_x);
     SET(CTAID_END, own_team()->block_end_x);
+    SET(STRIDES, !GET(CTAID_END));
+    SET(IS_ON_BATCH, own_team()->state == TEAM_IN_BATCH);
     if (keeps_own_row()) SET(CTAID_YZ, own_team()->block_y | own_team()->block_z << 16);
     bool has_block = !may_be_dealt() || GET(CTAID_X) != DEALT_BLOCKS || take_dealt_warp();
     uint32_t thread = GET(THREAD), block = own_block(), threads = block_threads(block);

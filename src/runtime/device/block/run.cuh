@@ -48,18 +48,25 @@ INLINE bool claim_on(void) {
     return at >> 48 < VOLATILE(uint32_t, team->record.grid_yz) >> 16;
 }
 
+// A grid's x and yz, or a stride's. They are read anew for each block, since a twin that kept them
+// would spill more, and in one access, since its user's own compete for the same unit.
+INLINE uint2 team_extent(const uint32_t *x) {
+    if (FACT(BROOD_OWN_AXES) < 2) return make_uint2(VOLATILE(uint32_t, *x), 0);
+    uint64_t both = VOLATILE(uint64_t, *x);
+    return make_uint2(both, both >> 32);
+}
+
+static_assert(offsetof(Team, stride_x) % 8 == 0, "see team_extent()");
+
 INLINE bool stride_on(void) {
     // The padding of a last warp does not come here.
     if (FACT(BROOD_OWN_IS_PACED) && block_threads(own_block()) == team_threads()) return claim_on();
-    const Team *team = own_team();
-    uint32_t grid_x = VOLATILE(uint32_t, team->record.grid_x),
-             x = GET(CTAID_X) + VOLATILE(uint32_t, team->stride_x);
+    uint2 grid = team_extent(&own_team()->record.grid_x), step = team_extent(&own_team()->stride_x);
+    uint32_t grid_x = grid.x, grid_yz = grid.y, stride = step.y, x = GET(CTAID_X) + step.x;
     if (FACT(BROOD_OWN_AXES) < 2) {
         SET(CTAID_X, x);
         return x < grid_x;
     }
-    uint32_t grid_yz = VOLATILE(uint32_t, team->record.grid_yz),
-             stride = VOLATILE(uint32_t, team->stride_yz);
     bool ends_row = x >= grid_x;
     SET(CTAID_X, ends_row ? x - grid_x : x);
     if (FACT(BROOD_OWN_AXES) < 3) {
@@ -75,9 +82,9 @@ INLINE bool stride_on(void) {
 
 // A thread of a twin that runs on calls when it returns. True if it has another block to run.
 EXPORT uint32_t brood_next_block(void) {
+    if (may_stride() && GET(STRIDES)) return stride_on();
     uint32_t end =
         FACT(BROOD_OWN_IS_CRAMPED) ? team_word(&own_team()->block_end_x) : GET(CTAID_END);
-    if (may_stride() && !end) return stride_on();
     SET(CTAID_X, GET(CTAID_X) + 1);
     if (GET(CTAID_X) >= end) return false;
     NOTE_PATH(run);

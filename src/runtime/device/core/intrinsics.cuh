@@ -183,7 +183,7 @@ INLINE void await_count(const uint32_t *counter, uint32_t seen, uint32_t due) {
     if (!has_half_fences()) seen = load_acquire(counter);
 #pragma unroll 1
     while ((int32_t)(seen - due) < 0) {
-        __nanosleep(0);
+        __nanosleep(due - seen > MOST_EAGER_POLLERS ? CROWDED_NAP_NS : 0);
         seen = has_half_fences() ? load_relaxed(counter) : load_acquire(counter);
     }
     if (has_half_fences()) fence_acquire();

@@ -76,7 +76,9 @@ INLINE bool start_batch(Team *team) {
 }
 
 // Each thread of a leaf calls before its block ends, since the leader may move on after that.
-EXPORT uint32_t brood_is_on_batch(void) { return own_team()->state == TEAM_IN_BATCH; }
+EXPORT uint32_t brood_is_on_batch(void) {
+    return runs_on(FACT(BROOD_OWN_TRAITS)) ? GET(IS_ON_BATCH) : own_team()->state == TEAM_IN_BATCH;
+}
 
 // All the team's threads call when the block has ended, if it was on a batch.
 EXPORT void brood_step_batch(void) {

@@ -172,7 +172,9 @@ INLINE bool should_stride(uint32_t traits, uint32_t blocks, uint32_t teams) {
            blocks > teams * (traits & BROOD_BRIEF ? 1 : LONG_BLOCKS_TO_STRIDE);
 }
 
-INLINE bool has_barrier_in_loop(void) { return SELF_HAS(BROOD_BARRIERS) && !SELF_HAS(BROOD_BRIEF); }
+INLINE bool has_barrier_in_loop(void) {
+    return SELF_HAS(BROOD_BARRIERS) && (!SELF_HAS(BROOD_BRIEF) || FACT(BROOD_OWN_IS_CRAMPED));
+}
 
 // Whether members of a persistent grid may run blocks of another size than their own. Loose blocks
 // are dealt out warp by warp. Any other must be smaller, and leaves some warps out.
