@@ -13,7 +13,7 @@ static const struct {
 } PASSES[] = {
     {"flatten", flatten_kernels},
     {"emulate", emulate_hardware},
-    {"streams", drop_single_use_streams},
+    {"streams", simplify_streams},
     {"facts", find_facts},
     {"graphs", find_graphs},
     {"executors", choose_executors},

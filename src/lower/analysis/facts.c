@@ -104,6 +104,7 @@ static void study_launch_site(Study *study) {
 
 static uint32_t stream_traits(const Study *study, uint32_t argument) {
     const uint32_t any = BROOD_IMPLICIT | BROOD_TAILS | BROOD_STREAMS;
+    if (map_get_pointer(&study->program->in_created_streams, study->inst)) return BROOD_STREAMS;
     Values streams = argument_values(&study->uses, study->inst, argument, 0);
     uint32_t traits = streams.is_known ? 0 : any;
     for (uint32_t i = 0; i < streams.count; i++) {
@@ -147,6 +148,8 @@ static void study_call(Study *study) {
     if (call == CALL_OPEN) study_launch_site(study);
     else if (call != CALL_LAUNCH && call != CALL_WAIT) kernel->traits |= BROOD_STREAMS;
     if (call == CALL_EVENT_RECORD || call == CALL_STREAM_WAIT) kernel->traits |= BROOD_EVENTS;
+    if (call == CALL_STREAM_CREATE || call == CALL_EVENT_CREATE)
+        kernel->handles = kernel->handles || block_of(study->flow, study->inst)->cycle ? 2 : 1;
 }
 
 static bool observes(const Study *study, const PtxInst *inst) {

@@ -53,6 +53,7 @@ typedef struct Kernel {
     bool has_quiet_loop;      // one that launches nothing
     bool reads_lane;          // it can tell its lane or its warp
     bool uses_shared_offsets; // its twin's shared addresses are offsets in the team's slice
+    uint32_t handles;         // the streams and events that a thread may create; 2 for more
     VEC(LaunchSite) sites;
     Kernels named; // the kernels whose address it takes
     VEC(SharedVariable) shared;
@@ -105,17 +106,19 @@ typedef struct Program {
     PtxModule *module; // the user's, linked with the scheduler's
     Arena *arena;
     const LowerOptions *options;
-    uint32_t disabled;   // a bit for each BroodOptimisation
-    Map from_scheduler;  // its functions and variables, by address
-    Map summaries;       // by function; see calls.h
-    Map kernel_of;       // by function
-    Functions originals; // those that the user defines
-    Functions addressed; // the functions and kernels whose address the user's code takes
-    Functions entries;   // the kernels that lowering writes
-    Kernels kernels;     // those that launch or may be launched
-    Kernels lowered;     // by index
-    VEC(Graph *) graphs; // those that are lowered
-    PtxFunction *marker;
+    uint32_t disabled;      // a bit for each BroodOptimisation
+    Map from_scheduler;     // its functions and variables, by address
+    Map summaries;          // by function; see calls.h
+    Map in_created_streams; // the launches of flat bodies that go into no special stream
+    Map kernel_of;          // by function
+    Functions originals;    // those that the user defines
+    Functions addressed;    // the functions and kernels whose address the user's code takes
+    Functions entries;      // the kernels that lowering writes
+    Kernels kernels;        // those that launch or may be launched
+    Kernels lowered;        // by index
+    VEC(Graph *) graphs;    // those that are lowered
+    PtxFunction *marker, *primer;
+    Functions listed;    // the kernels in the table of entries, from its second place on
     bool has_recursion;  // one of the originals calls itself
     Strings notes;       // one for each graph that is left to NVIDIA's runtime
     const char *refusal; // why the program cannot be built, once a pass has found that

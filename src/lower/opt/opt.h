@@ -5,7 +5,7 @@
 #include "lower/ir/copy.h"
 
 // streams.c
-void drop_single_use_streams(Program *program);
+void simplify_streams(Program *program);
 
 // barriers.c
 void find_plain_barriers(Program *program);

@@ -1,6 +1,7 @@
-// Makes a stream that is created for one launch into the fire-and-forget stream, which means the
-// same and costs nothing. The handle must stay in a local variable that nothing else reaches. Needs
-// a flat body, and must precede the facts.
+// Follows the streams whose handles stay in a local variable that nothing else reaches. One that is
+// created for one launch becomes the fire-and-forget stream, which means the same and costs
+// nothing. A launch into any other needs no code for the special streams. Needs a flat body, and
+// must precede the facts.
 
 #include "lower/opt/opt.h"
 
@@ -64,16 +65,31 @@ static bool follow_address(Search *search, const PtxRegister *reg, int64_t offse
     return true;
 }
 
-static bool sort_load(const Search *search, Variable *variable, PtxInst *load) {
+static bool holds(const Insts *insts, const PtxInst *inst) {
+    VEC_EACH (member, insts)
+        if (*member == inst) return true;
+    return false;
+}
+
+// A loop may load the variable in two places.
+static bool comes_only_from(const Search *search, const PtxRegister *reg, int64_t offset) {
+    size_t loads = 0;
+    VEC_EACH (touch, &search->touches)
+        loads += touch->offset == offset && touch->inst->op == PTX_OP_LD &&
+                 is_register(&touch->inst->operands[0], reg);
+    return loads == search->uses.writers[reg->index].count;
+}
+
+static bool sort_load(const Search *search, Variable *variable, PtxInst *load, int64_t offset) {
     Arena *arena = search->program->arena;
     const PtxOperand *handle = &load->operands[0];
-    if (handle->kind != PTX_REGISTER || search->uses.writers[handle->reg->index].count != 1)
-        return false;
+    if (handle->kind != PTX_REGISTER || !comes_only_from(search, handle->reg, offset)) return false;
     VEC_PUSH(arena, &variable->loads, load);
     VEC_EACH (reader, &search->uses.readers[handle->reg->index]) {
         PtxInst *destruction = call_taking(*reader, 0), *launch = call_taking(*reader, 1);
         if (is_call_of(destruction, CALL_STREAM_DESTROY)) {
-            VEC_PUSH(arena, &variable->destructions, destruction);
+            if (!holds(&variable->destructions, destruction))
+                VEC_PUSH(arena, &variable->destructions, destruction);
         } else if (is_call_of(launch, CALL_LAUNCH)) {
             VEC_PUSH(arena, &variable->launches, launch);
             VEC_PUSH(arena, &variable->launch_loads, load);
@@ -89,19 +105,14 @@ static bool sort_touches(const Search *search, Variable *variable, int64_t offse
     VEC_EACH (touch, &search->touches) {
         if (touch->offset + touch->bytes <= offset || touch->offset >= offset + 8) continue;
         if (touch->offset != offset || touch->bytes != 8) return false;
-        if (touch->inst->op == PTX_OP_LD && sort_load(search, variable, touch->inst)) continue;
+        if (touch->inst->op == PTX_OP_LD && sort_load(search, variable, touch->inst, offset))
+            continue;
         if (!is_call_of(touch->inst, CALL_STREAM_CREATE)) return false;
         Values flags = argument_values(&search->uses, touch->inst, 1, 0);
         if (only_integer(&flags) != 0 && only_integer(&flags) != 1) return false;
         VEC_PUSH(search->program->arena, &variable->creations, touch->inst);
     }
     return true;
-}
-
-static bool holds(const Insts *insts, const PtxInst *inst) {
-    VEC_EACH (member, insts)
-        if (*member == inst) return true;
-    return false;
 }
 
 // Whether a thread can come from one of `starts` to one of `goals` past none of `stops`.
@@ -144,7 +155,12 @@ static void rewrite(Program *program, Body *body, const Variable *variable) {
     VEC_EACH (call, &variable->destructions) replace_with_success(program, body, *call);
 }
 
-static void drop_in_body(Program *program, Body *body) {
+static void note_launches(Program *program, const Variable *variable) {
+    VEC_EACH (launch, &variable->launches)
+        map_put_pointer(program->arena, &program->in_created_streams, *launch, *launch);
+}
+
+static void follow_created_streams(Program *program, Body *body) {
     Search search = {.program = program, .uses = find_uses(program->arena, body->function)};
     PTX_EACH (inst, body->function)
         if (inst->op == PTX_OP_BROOD_ASK && ptx_has_modifier(inst, "get") &&
@@ -154,10 +170,12 @@ static void drop_in_body(Program *program, Body *body) {
     VEC(Variable) found = {0};
     VEC_EACH (touch, &search.touches) {
         Variable variable = {0};
-        if (is_call_of(touch->inst, CALL_STREAM_CREATE) &&
-            sort_touches(&search, &variable, touch->offset) && variable.creations.count &&
-            variable.creations.items[0] == touch->inst && is_used_once(program->arena, &variable))
-            VEC_PUSH(program->arena, &found, variable);
+        if (!is_call_of(touch->inst, CALL_STREAM_CREATE) ||
+            !sort_touches(&search, &variable, touch->offset) || !variable.creations.count ||
+            variable.creations.items[0] != touch->inst)
+            continue;
+        if (is_used_once(program->arena, &variable)) VEC_PUSH(program->arena, &found, variable);
+        else note_launches(program, &variable);
     }
     VEC_EACH (variable, &found) rewrite(program, body, variable);
 }
@@ -180,11 +198,11 @@ static void drop_per_thread_stream(Program *program, Body *body) {
         argument_store(*launch, 1, 0)->operands[1] = integer(STREAM_FIRE_AND_FORGET);
 }
 
-void drop_single_use_streams(Program *program) {
+void simplify_streams(Program *program) {
     // A trace shows the streams that the program names.
     if (!is_enabled(program, BROOD_OPT_SPECIALISATION) || program->options->traces) return;
     VEC_EACH (kernel, &program->kernels) {
-        drop_in_body(program, &(*kernel)->flat);
+        follow_created_streams(program, &(*kernel)->flat);
         drop_per_thread_stream(program, &(*kernel)->flat);
     }
 }

@@ -1,10 +1,12 @@
-// A lone thread may hand its implicit stream over in pieces, which can start while it goes on.
+// A lone thread may hand its implicit stream over in pieces, which can start while it goes on. A
+// root that has no use for that one does the same with the one stream that it creates.
 #pragma once
 
 #include "runtime/device/api/chain.cuh"
 
 INLINE bool makes_pieces(Caller caller) {
-    if (caller == BY_ROOT) return SELF_HAS(BROOD_IMPLICIT) && SETTING(overlaps_root);
+    if (caller == BY_ROOT)
+        return SELF_HAS(BROOD_IMPLICIT | BROOD_STREAMS) && SETTING(overlaps_root);
     return caller == BY_TEAM && FACT(BROOD_OWN_MAKES_PIECES);
 }
 

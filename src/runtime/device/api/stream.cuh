@@ -81,6 +81,8 @@ INLINE cudaError_t submit(Caller caller, Ref ref, uint32_t size, cudaStream_t st
             return report(is_implicit || is_per_thread ? cudaErrorLaunchPendingCountExceeded
                                                        : cudaErrorInvalidResourceHandle);
         }
+        if (caller == BY_ROOT && makes_pieces(caller) && named == GET(OWNED))
+            return append_to_piece(caller, ref, size), cudaSuccess;
         if (!append_to_stream(caller, named, ref, size)) {
             // The thread before us may not have started the chain yet, and a wait must not miss it.
             if (caller == BY_TEAM && SELF_HAS(BROOD_SUSPENDS)) own_team()->owner_is_shared = true;
