@@ -5,6 +5,7 @@
 #include "abi/layout.h"
 
 #define BROOD_ARENA_SYMBOL "brood_arena"
+#define BROOD_TABLE_SYMBOL "brood_entries"
 
 enum {
     BROOD_ARENA_ALIGNMENT = 256,

@@ -18,30 +18,30 @@ typedef enum BroodTrait {
     BROOD_EVENTS = 1 << 10,
     BROOD_IMPLICIT = 1 << 11, // may use its block's implicit stream
     BROOD_BARRIERS = 1 << 12,
-    BROOD_REDUCTIONS = 1 << 13,  // barriers that count or vote
-    BROOD_COLLECTIVES = 1 << 14, // of a warp, which may name lanes that have returned
-    BROOD_EVEN = 1 << 15, // its blocks take about as long as one another, and do not wait or poll
+    BROOD_COLLECTIVES = 1 << 13, // of a warp, which may name lanes that have returned
+    BROOD_EVEN = 1 << 14, // its blocks take about as long as one another, and do not wait or poll
+    BROOD_LEAF = 1 << 15, // neither calls the runtime nor polls
     // A record keeps only the traits above.
     BROOD_WIDE_LEAF = 1 << 16,
     BROOD_RECURSES = 1 << 17,   // keeps frames of device functions on a stack of ours
     BROOD_UNANIMOUS = 1 << 18,  // no thread of its team can end before it has passed every barrier
     BROOD_UNORDERED = 1 << 19,  // may launch into the fire-and-forget stream
     BROOD_RELAUNCHES = 1 << 20, // its first launch may need no record; see relaunch.cuh
-    BROOD_LEAF = 1 << 21,       // neither calls the runtime nor polls
-    BROOD_OBSERVES = 1 << 22,   // may learn that another grid has written, as from a flag
-    BROOD_LAUNCHES = 1 << 23,   // makes records or handles, or waits
-    BROOD_LAUNCHES_IN_LOOP = 1 << 24,
-    BROOD_ALWAYS_REAL = 1 << 25,     // it has no twin, so each of its grids is a real one
-    BROOD_REAL_IF_WIDE = 1 << 26,    // a worker holds fewer of its blocks than the hardware would
-    BROOD_REAL_IF_LARGE = 1 << 27,   // a launch may ask for more shared memory than a worker has
-    BROOD_BATCHES = 1 << 28,         // many of its grids can be one real grid
-    BROOD_REAL_IF_SLOW = 1 << 29,    // its twin may be slower than itself; see timing.cuh
+    BROOD_OBSERVES = 1 << 21,   // may learn that another grid has written, as from a flag
+    BROOD_LAUNCHES = 1 << 22,   // makes records or handles, or waits
+    BROOD_LAUNCHES_IN_LOOP = 1 << 23,
+    BROOD_ALWAYS_REAL = 1 << 24,     // it has no twin, so each of its grids is a real one
+    BROOD_REAL_IF_WIDE = 1 << 25,    // a worker holds fewer of its blocks than the hardware would
+    BROOD_REAL_IF_LARGE = 1 << 26,   // a launch may ask for more shared memory than a worker has
+    BROOD_BATCHES = 1 << 27,         // many of its grids can be one real grid
+    BROOD_REAL_IF_SLOW = 1 << 28,    // its twin may be slower than itself; see timing.cuh
+    BROOD_REAL_IF_FASTER = 1 << 29,  // only a trial can tell that of its long grids; see trial.c
     BROOD_MEASURES_SHARED = 1 << 30, // it could tell if it got more shared memory than it was given
 } BroodTrait;
 
 enum {
-    BROOD_MAY_BE_REAL =
-        BROOD_ALWAYS_REAL | BROOD_REAL_IF_WIDE | BROOD_REAL_IF_LARGE | BROOD_REAL_IF_SLOW,
+    BROOD_MAY_BE_REAL = BROOD_ALWAYS_REAL | BROOD_REAL_IF_WIDE | BROOD_REAL_IF_LARGE |
+                        BROOD_REAL_IF_SLOW | BROOD_REAL_IF_FASTER,
     // A tree with a child of this kind cannot do with workers that the host starts.
     BROOD_NEEDS_DISPATCHER = BROOD_POLLS | BROOD_ALWAYS_REAL | BROOD_REAL_IF_WIDE,
 };
@@ -98,11 +98,10 @@ typedef enum BroodKernelFact {
 // brood_ask.index gives this for an address that is no kernel of the graph.
 enum { BROOD_NO_KERNEL = 0x7fff };
 
-// brood_ask.code: the address of a kernel, for NVIDIA's runtime to launch; 0 if there is none.
+// brood_ask.code: the place of a kernel in the table of entries; 0 if there is none.
 typedef enum BroodForm {
     // These belong to the user's kernel with the given index.
     BROOD_FORM_OWN,   // as the user wrote it
-    BROOD_FORM_LEAF,  // the same, if it launches nothing; a first tree loads all that are named
     BROOD_FORM_GRID,  // its launches make records, which may run at once
     BROOD_FORM_BATCH, // the same, for the grids of many records
     BROOD_FORM_FIRST, // its root or its seed
@@ -122,6 +121,7 @@ typedef enum BroodFact {
     BROOD_OWN_HANDS_OVER,  // another kernel may take over its record
     BROOD_OWN_IS_PACED,    // its blocks are slow enough to be claimed one by one; see persistent.c
     BROOD_OWN_IS_CRAMPED,
+    BROOD_OWN_COUNTS_VOTES, // at some barrier
     BROOD_OWN_LINGERS,      // it may go on to a loop after a launch
     BROOD_OWN_AXES,         // its grids have one block along any further ones
     BROOD_OWN_MAKES_PIECES, // its twin hands its implicit stream over as it goes; see pieces.cuh

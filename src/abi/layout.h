@@ -130,6 +130,7 @@ typedef struct BroodSettings {
     uint32_t stack_bytes;           // for each thread of a kernel with recursive functions
     uint32_t demand_per_worker;     // in warps, where the host starts a tree of known size
     uint32_t has_dispatcher;        // which starts the workers; else the host has started them all
+    uint32_t has_real_long_grids;   // see trial.c
     uint32_t overlaps_root;         // the workers do not wait for the host's grid to end
     uint32_t real_limit;            // on the launches that are pending in NVIDIA's runtime
     uint32_t grid[3], block[3], shared_bytes; // the host's launch, for a seed; or a real grid's

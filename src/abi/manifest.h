@@ -15,7 +15,7 @@ typedef struct BroodManifest {
     uint32_t asks_about_device;
     uint32_t has_native_graphs; // some are left to NVIDIA's runtime
     uint32_t traces;
-    BroodName marker;
+    BroodName marker, primer;
     uint32_t has_recursion; // some function calls itself, in any kernel of the image
 } BroodManifest;
 
@@ -28,7 +28,7 @@ typedef struct BroodKernelEntry {
     BroodName grid, batch; // its forms as a real child
     uint32_t graph, traits, parameter_count;
     uint32_t static_shared, max_threads, required_block;
-    uint32_t is_child, has_twin;
+    uint32_t is_child, has_twin, uses_shared;
     uint32_t overlap; // a BroodOverlap
     uint32_t bypass;  // a BroodBypass
     uint32_t launch_sites;
@@ -37,7 +37,6 @@ typedef struct BroodKernelEntry {
 
 typedef struct BroodGraphEntry {
     BroodName worker, dispatcher;
-    BroodName dispatched_worker; // where that is not the same entry
     uint32_t traits;
     uint32_t twins_launch;       // so that its work may grow after the host's grid has ended
     uint32_t block_warps;        // of the largest block

@@ -33,6 +33,7 @@ static const struct {
     {"roots", build_roots},
     {"real", build_real_grids},
     {"originals", settle_originals},
+    {"table", fill_table},
     {"fold", fold_constants},
     {"tidy", remove_scheduler},
     {"mirror", mirror_recursion},

@@ -84,18 +84,13 @@ static void test_workers(void) {
     const char *dump = after("workers", FAMILY(STORE("12345")));
     EXPECT(entry_has(dump, "parent$worker", "12345") &&
            !entry_has(dump, "parent$worker", "brood_tell.run"));
-    EXPECT(!entry(dump, "parent$dispatched_worker"));
 }
 
-static bool has_copy_of_worker(int sites) {
-    const char *launches = "";
-    while (sites--) launches = arena_format(arena, "%s%s", launches, LAUNCH("fork"));
-    const char *program = arena_format(arena, ".visible .entry fork() { %s ret; }", launches);
-    return entry(after("workers", program), "fork$dispatched_worker");
-}
-
-static void test_only_small_workers_are_copied(void) {
-    EXPECT(has_copy_of_worker(8) && !has_copy_of_worker(9));
+static void test_table(void) {
+    const char *dump = after("table", FAMILY("")), *table = strstr(dump, " brood_entries[");
+    EXPECT(table && strstr(table, "= {0, "));
+    const char *line = arena_substring(arena, table, strcspn(table, ";"));
+    EXPECT(strstr(line, "parent$worker") && strstr(line, "parent$root") && strstr(line, "child"));
 }
 
 static void test_roots(void) {
@@ -142,7 +137,7 @@ static void test_originals(void) {
     EXPECT(entry_has(after("originals", FAMILY("")), "parent", "LaunchDeviceV2"));
     const char *dump = after("originals", WAITER(""));
     EXPECT(!entry_has(dump, "parent", BROOD_WAIT_SYMBOL) &&
-           entry_has(dump, "parent", "parent$seed"));
+           entry_has(dump, "parent", "brood_entries"));
 }
 
 static void test_fold(void) {
@@ -194,7 +189,7 @@ int main(void) {
     test_suspension();
     test_context();
     test_workers();
-    test_only_small_workers_are_copied();
+    test_table();
     test_roots();
     test_real();
     test_real_forms_bound_registers_alone();

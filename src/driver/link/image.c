@@ -23,7 +23,7 @@ typedef struct Image {
     bool is_linked;         // by nvlink
     const char *ptxas_mode; // for code that is
     Strings code;           // fatbinary's options for the finished machine code
-    Strings parts;          // and for the lowered PTX
+    Strings parts, tables;  // and for the lowered PTX, and its table of entries
     Strings linked_ids;     // of the units that nvlink added to the lowered code
 } Image;
 
@@ -39,15 +39,15 @@ static void add_part(Image *image, Strings *list, const char *kind, const char *
     if (!words_contain(list, option)) VEC_PUSH(arena, list, option);
 }
 
-// nvlink lists the units that it took as DEFINE_REGISTER_FUNC(id), and the lowered code comes
-// first.
-static bool read_linked_ids(Image *image, const char *path) {
+// nvlink lists the units that it took as DEFINE_REGISTER_FUNC(id), and the first `own` are the
+// lowered code.
+static bool read_linked_ids(Image *image, const char *path, int own) {
     static const char opening[] = "DEFINE_REGISTER_FUNC(";
     Arena *arena = image->build->arena;
     Text text = {.arena = arena};
     if (!file_read(path, &text, &image->build->error)) return false;
-    const char *at = strstr(text_string(&text), opening);
-    while (at && (at = strstr(at + 1, opening))) {
+    for (const char *at = text_string(&text); (at = strstr(at, opening)); at++) {
+        if (own-- > 0) continue;
         const char *start = at + strlen(opening);
         const char *id = arena_substring(arena, start, strcspn(start, ")"));
         if (!words_contain(&image->linked_ids, id)) VEC_PUSH(arena, &image->linked_ids, id);
@@ -58,6 +58,11 @@ static bool read_linked_ids(Image *image, const char *path) {
 static const char *machine_code(const Image *image, const Target *target, bool is_linked) {
     return image_file(image, arena_format(image->build->arena, "%ssm_%s.cubin",
                                           is_linked ? "linked." : "", target->architecture));
+}
+
+static const char *table_code(const Image *image, const Target *target) {
+    return image_file(image,
+                      arena_format(image->build->arena, "table.sm_%s.cubin", target->architecture));
 }
 
 static bool link_target(Image *image, const Target *target) {
@@ -73,41 +78,56 @@ static bool link_target(Image *image, const Target *target) {
     WORDS_ADD(arena, &step.words, arena_format(arena, "--arch=sm_%s", target->architecture),
               "--ignore-host-info", arena_format(arena, "--register-link-binaries=%s", list),
               machine_code(image, target, false));
+    if (target->split.table.length) WORDS_ADD(arena, &step.words, table_code(image, target));
     if (!foreign_files(build, image->inputs, &step.words)) return false;
     WORDS_ADD(arena, &step.words, image->inputs->device_runtime);
     WORDS_ADD(arena, &step.words, "-o", machine_code(image, target, true));
     size_t logged = build->log.length;
     if (!build_run(build, &step)) return false;
     build_drop_lines(build, logged, "has no host code"); // CUDA 13.5 says that of any cubin
-    return read_linked_ids(image, list);
+    return read_linked_ids(image, list, target->split.table.length ? 2 : 1);
 }
 
-// Writes the target's PTX, and adds the step that assembles it.
-static bool prepare_target(Image *image, const Target *target, Steps *steps) {
-    Build *build = image->build;
-    Arena *arena = build->arena;
-    const ContainerEntry *lowered = &target->lowered;
-    const char *real = target->architecture;
-    const char *ptx =
-        image_file(image, arena_format(arena, "compute_%s.ptx", lowered->architecture));
-    if (!file_write(ptx, lowered->ptx, lowered->ptx_length, &build->error)) return false;
-    if (build->options.device != DEVICE_GPU) return true;
-
+static Step ptxas_step(const Image *image, const Target *target, const char *ptx,
+                       const char *cubin) {
+    Arena *arena = image->build->arena;
     Step step = {.kind = STEP_PTXAS};
-    WORDS_ADD(arena, &step.words, "ptxas", arena_format(arena, "-arch=sm_%s", real), "-m64");
-    words_extend(arena, &step.words, &lowered->ptxas_options);
+    WORDS_ADD(arena, &step.words, "ptxas", arena_format(arena, "-arch=sm_%s", target->architecture),
+              "-m64");
+    words_extend(arena, &step.words, &target->lowered.ptxas_options);
     VEC_EACH (option, &image->inputs->options) { // the link's own wishes about warnings
         if (targets_is_for_ptxas_alone(*option) && !words_contain(&step.words, *option))
             VEC_PUSH(arena, &step.words, *option);
     }
     if (image->is_linked) WORDS_ADD(arena, &step.words, image->ptxas_mode);
-    else if (options_find(&build->options, OPTION_RESOURCE_USAGE))
+    else if (options_find(&image->build->options, OPTION_RESOURCE_USAGE))
         WORDS_ADD(arena, &step.words, "-v"); // otherwise nvlink reports
-    WORDS_ADD(arena, &step.words, ptx, "-o", machine_code(image, target, false));
-    VEC_PUSH(arena, steps, step);
+    WORDS_ADD(arena, &step.words, ptx, "-o", cubin);
+    return step;
+}
+
+// Writes the target's PTX, and adds the steps that assemble it.
+static bool prepare_target(Image *image, const Target *target, Steps *steps) {
+    Build *build = image->build;
+    Arena *arena = build->arena;
+    const ContainerEntry *lowered = &target->lowered;
+    const Text *code = &target->split.code, *table = &target->split.table;
+    const char *ptx =
+        image_file(image, arena_format(arena, "compute_%s.ptx", lowered->architecture));
+    if (!file_write(ptx, table->length ? code->bytes : lowered->ptx,
+                    table->length ? code->length : lowered->ptx_length, &build->error))
+        return false;
+    if (build->options.device != DEVICE_GPU) return true;
+    VEC_PUSH(arena, steps, ptxas_step(image, target, ptx, machine_code(image, target, false)));
     add_part(image, &image->parts, "ptx", lowered->architecture, ptx);
-    add_part(image, &image->code, "elf", real, machine_code(image, target, image->is_linked));
-    return true;
+    add_part(image, &image->code, "elf", target->architecture,
+             machine_code(image, target, image->is_linked));
+    if (!table->length) return true;
+
+    ptx = image_file(image, arena_format(arena, "table_%s.ptx", lowered->architecture));
+    VEC_PUSH(arena, steps, ptxas_step(image, target, ptx, table_code(image, target)));
+    add_part(image, &image->tables, "ptx", lowered->architecture, ptx);
+    return file_write(ptx, table->bytes, table->length, &build->error);
 }
 
 static bool assemble(Image *image, const Targets *targets) {
@@ -158,22 +178,31 @@ static Step whole_fatbinary_step(Image *image, const Target *target) {
     return step;
 }
 
-// Defines the list of fat binaries that the driver links when no machine code suits its GPU.
-static bool write_linked_parts(Image *image, const Target *target, Text *source) {
+// Defines `__brood_NAME`, a fat binary with this PTX.
+static bool write_part(Image *image, const Target *target, const Strings *ptx, const char *name,
+                       Text *source) {
     Build *build = image->build;
-    const char *path = image_file(image, "parts.fatbin");
+    const char *path = image_file(image, arena_format(build->arena, "%s.fatbin", name));
     Step step = fatbinary_step(image, target);
-    words_extend(build->arena, &step.words, &image->parts);
+    words_extend(build->arena, &step.words, ptx);
     WORDS_ADD(build->arena, &step.words, "--device-c",
               arena_format(build->arena, "--create=%s", path));
     Text fat_binary = {.arena = build->arena};
-    if (!build_run(build, &step) || !file_read(path, &fat_binary, &build->error) ||
-        !embed_bytes(build, source, "__brood_lowered", ".rodata", &fat_binary))
+    return build_run(build, &step) && file_read(path, &fat_binary, &build->error) &&
+           embed_bytes(build, source, arena_format(build->arena, "__brood_%s", name), ".rodata",
+                       &fat_binary);
+}
+
+// Defines the list of fat binaries that the driver links when no machine code suits its GPU.
+static bool write_linked_parts(Image *image, const Target *target, Text *source) {
+    if (!write_part(image, target, &image->parts, "lowered", source)) return false;
+    if (image->tables.count && !write_part(image, target, &image->tables, "table", source))
         return false;
-    text_format(source, "static const void *__brood_parts[%zu];\n", image->linked_ids.count + 2);
+    text_format(source, "static const void *__brood_parts[%zu];\n", image->linked_ids.count + 3);
     text_append(source, "static void __brood_list_parts(void) {\n"
                         "    const void **part = __brood_parts;\n"
                         "    *part++ = __brood_lowered;\n");
+    if (image->tables.count) text_append(source, "    *part++ = __brood_table;\n");
     VEC_EACH (id, &image->linked_ids)
         text_format(source, "    *part++ = __fatbinwrap%s.data;\n", *id);
     text_append(source, "}\n#define __cudaPrelinkedFatbins __brood_parts\n");

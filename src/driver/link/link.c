@@ -161,7 +161,8 @@ static bool lower_target(Link *link, Target *target) {
                                        .ptxas_options = targets_ptxas_options(arena, target, model),
                                        .ptx = ptx.bytes,
                                        .ptx_length = ptx.length};
-    target->needs_linker = needs_linker(program);
+    if (link->build->options.device == DEVICE_GPU) target->split = table_split_off(program);
+    target->needs_linker = target->split.table.length || needs_linker(program);
     text_append_bytes(&link->manifests, result.manifest.bytes, result.manifest.length);
     return true;
 }
@@ -179,6 +180,7 @@ static bool lower_missing_targets(Link *link) {
         if (target->lowered.ptx) continue;
         if (target != link->targets.items && have_same_units(target - 1, target)) {
             target->lowered = target[-1].lowered;
+            target->split = target[-1].split;
             target->needs_linker = target[-1].needs_linker;
         } else if (!lower_target(link, target)) {
             return false;

@@ -134,6 +134,8 @@ FORWARD(cudaStreamWaitEvent, (cudaStream_t stream, cudaEvent_t event, unsigned f
         cuStreamWaitEvent, stream, event, flags)
 FORWARD(cudaEventCreateWithFlags, (cudaEvent_t *event, unsigned flags), cuEventCreate, event, flags)
 FORWARD(cudaEventDestroy, (cudaEvent_t event), cuEventDestroy_v2, event)
+FORWARD(cudaEventElapsedTime, (float *milliseconds, cudaEvent_t start, cudaEvent_t stop),
+        cuEventElapsedTime, milliseconds, start, stop)
 FORWARD(cudaEventQuery, (cudaEvent_t event), cuEventQuery, event)
 FORWARD(cudaEventRecord, (cudaEvent_t event, cudaStream_t stream), cuEventRecord, event, stream)
 

@@ -9,6 +9,8 @@ enum {
     BUSY_CONTEXT_REGISTERS = 4,  // the part of that which it uses while the kernel runs
     TASK_REGISTERS = 32,         // about what a lane needs beyond its task
     HEAVY_WORKER_REGISTERS = 80, // more than the twin of any light kernel takes
+    FEW_LAUNCHES = 6,            // do not make up for a dispatcher
+    FEW_BLOCKS = 512,            // never make a long grid
 };
 
 static bool has(const Kernel *kernel, uint32_t traits) {
@@ -169,6 +171,24 @@ static bool is_worth_timing(const Program *program, const Kernel *kernel) {
            !kernel->is_task && !is_misaligned(kernel) && !(has(kernel, BROOD_LOOSE) && keeps_up);
 }
 
+// Real grids keep up with NVIDIA's own where one parent queues many, with no return to it between.
+static bool is_worth_a_trial(const Program *program, const Kernel *leaf) {
+    if (!is_enabled(program, BROOD_OPT_TIMING) || !has(leaf, BROOD_WIDE_LEAF) ||
+        is_misaligned(leaf))
+        return false;
+    VEC_EACH (member, &leaf->graph->kernels) {
+        const Kernel *parent = *member;
+        bool queues_many =
+            parent->traits & (BROOD_IMPLICIT | BROOD_STREAMS) &&
+            (has(parent, BROOD_LAUNCHES_IN_LOOP) || parent->sites.count > FEW_LAUNCHES);
+        if (!queues_many || parent->traits & (BROOD_TAILS | BROOD_SUSPENDS)) continue;
+        VEC_EACH (site, &parent->sites)
+            VEC_EACH (target, &site->targets)
+                if (*target == leaf && (!site->blocks || site->blocks > FEW_BLOCKS)) return true;
+    }
+    return false;
+}
+
 // Flattened recursion would need a larger stack than the user's own kernel.
 static bool may_batch(const Program *program, const Kernel *kernel) {
     if (kernel->needs_own_grid || has(kernel, BROOD_RECURSES) || !kernel->is_child) return false;
@@ -219,6 +239,7 @@ static void choose_for_graph(const Program *program, Graph *graph) {
         if (kernel->has_twin && !(kernel->traits & (BROOD_CALLS_RUNTIME | BROOD_POLLS)))
             kernel->traits |= BROOD_LEAF | (has(kernel, BROOD_WIDE) ? BROOD_WIDE_LEAF : 0);
         if (is_worth_timing(program, kernel)) kernel->traits |= BROOD_REAL_IF_SLOW;
+        if (is_worth_a_trial(program, kernel)) kernel->traits |= BROOD_REAL_IF_FASTER;
         graph->traits |= kernel->traits;
         // Other entries have no more on their stack than the user's own kernel.
         if (kernel->has_twin || has(kernel, BROOD_RECURSES))

@@ -176,8 +176,10 @@ static void study_instruction(Study *study, PtxInst *inst) {
     }
     if (inst->op == PTX_OP_UNKNOWN) return;
     uint32_t effects = ptx_effects(inst);
-    if (effects & PTX_BLOCK_BARRIER)
-        kernel->traits |= BROOD_BARRIERS | (ptx_has_modifier(inst, "red") ? BROOD_REDUCTIONS : 0);
+    if (effects & PTX_BLOCK_BARRIER) {
+        kernel->traits |= BROOD_BARRIERS;
+        kernel->counts_votes |= ptx_has_modifier(inst, "red");
+    }
     if (effects & PTX_WARP_MASKED) kernel->traits |= BROOD_COLLECTIVES;
     kernel->reads_lane |= inst->op == PTX_OP_ACTIVEMASK;
     if (observes(study, inst)) kernel->traits |= BROOD_OBSERVES;

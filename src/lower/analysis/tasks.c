@@ -27,12 +27,13 @@ static bool must_pause(const Kernel *kernel) {
 // wait for them, which costs a kernel that has none of its own if they are slow; and it would not
 // bound the records of tails.
 static bool suits_lane(const Program *program, const Kernel *kernel) {
-    const uint32_t unsuited = BROOD_STREAMS | BROOD_POLLS | BROOD_REDUCTIONS | BROOD_COLLECTIVES |
-                              BROOD_RECURSES | BROOD_MEASURES_SHARED;
+    const uint32_t unsuited =
+        BROOD_STREAMS | BROOD_POLLS | BROOD_COLLECTIVES | BROOD_RECURSES | BROOD_MEASURES_SHARED;
     uint32_t bytes = kernel->argument_bytes + kernel->flat.local_bytes + kernel->pressure * 4;
     return kernel->has_twin && !kernel->twin_obstacle && !(kernel->traits & unsuited) &&
-           !kernel->lingers && !kernel->shared.count && !kernel->reads_lane &&
-           bytes <= MOST_TASK_BYTES && !launches_tails_in_loop(program, kernel) &&
+           !kernel->lingers && !kernel->counts_votes && !kernel->shared.count &&
+           !kernel->reads_lane && bytes <= MOST_TASK_BYTES &&
+           !launches_tails_in_loop(program, kernel) &&
            (kernel->waits || !must_pause(kernel) || !(kernel->has_quiet_loop || kernel->has_calls));
 }
 

@@ -51,6 +51,7 @@ typedef struct Kernel {
     bool exposes_shared; // it takes generic addresses of its shared memory
     bool uses_dynamic_shared;
     bool has_quiet_loop;      // one that launches nothing
+    bool counts_votes;        // at some barrier
     bool reads_lane;          // it can tell its lane or its warp
     bool uses_shared_offsets; // its twin's shared addresses are offsets in the team's slice
     uint32_t handles;         // the streams and events that a thread may create; 2 for more
@@ -99,7 +100,7 @@ typedef struct Graph {
     bool has_reach; // some kernel has
     uint32_t task_units;
     uint32_t local_bytes; // the most that any of its entries declares
-    PtxFunction *worker, *dispatched_worker, *dispatcher, *finisher;
+    PtxFunction *worker, *dispatcher, *finisher;
 } Graph;
 
 typedef struct Program {

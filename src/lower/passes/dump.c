@@ -27,6 +27,7 @@ static const struct {
     {BROOD_REAL_IF_WIDE, "real-if-wide"},
     {BROOD_REAL_IF_LARGE, "real-if-large"},
     {BROOD_REAL_IF_SLOW, "real-if-slow"},
+    {BROOD_REAL_IF_FASTER, "real-if-faster"},
     {BROOD_BATCHES, "batches"},
 };
 

@@ -29,6 +29,7 @@ static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
                               .required_block = kernel->required_block,
                               .is_child = kernel->is_child,
                               .has_twin = kernel->has_twin,
+                              .uses_shared = kernel->shared.count > 0,
                               .overlap = kernel->overlap,
                               .bypass = kernel->bypass,
                               .launch_sites = (uint32_t)kernel->sites.count,
@@ -54,8 +55,6 @@ static BroodGraphEntry graph_entry(Writer *writer, const Graph *graph) {
                              .has_deep_calls = graph->has_deep_calls,
                              .local_bytes = graph->local_bytes};
     entry.worker = name_of(writer, graph->worker);
-    entry.dispatched_worker =
-        graph->dispatched_worker == graph->worker ? 0 : name_of(writer, graph->dispatched_worker);
     entry.dispatcher = name_of(writer, graph->dispatcher);
     return entry;
 }
@@ -84,6 +83,7 @@ Text write_manifest(const Program *program) {
         text_append_bytes(&entries, &entry, sizeof entry);
     }
     head.marker = name_of(&writer, program->marker);
+    head.primer = name_of(&writer, program->primer);
     head.size = align_up((uint32_t)(writer.names_offset + writer.names.length), 8);
     text_append_bytes(&whole, &head, sizeof head);
     text_append_bytes(&whole, text_string(&entries), entries.length);

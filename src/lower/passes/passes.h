@@ -18,6 +18,7 @@ void build_workers(Program *program);        // workers.c
 void build_roots(Program *program);          // roots.c
 void build_real_grids(Program *program);     // real.c
 void settle_originals(Program *program);     // originals.c
+void fill_table(Program *program);           // table.c
 void fold_constants(Program *program);       // fold.c
 void remove_scheduler(Program *program);     // tidy.c
 void mirror_recursion(Program *program);     // mirror.c
@@ -48,6 +49,10 @@ void expand_root(Program *program, Kernel *kernel, Body *body);
 // context.c
 typedef enum Virtual { AS_TWIN, AS_BATCH, AS_GRID, AS_TASK, AS_HELD } Virtual;
 void virtualise(Program *program, const Kernel *kernel, Body *body, Virtual form);
+
+// table.c
+// Adds the kernel if it is new there. NULL has place 0.
+uint32_t place_in_table(Program *program, PtxFunction *kernel);
 
 // questions.c
 // Gives each slot from `first` to just before `end` a register.

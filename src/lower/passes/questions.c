@@ -50,6 +50,7 @@ static uint32_t fact(const Program *program, const Graph *graph, const Kernel *k
     case BROOD_OWN_HANDS_OVER: return kernel && kernel->hands_over;
     case BROOD_OWN_MAKES_PIECES: return kernel && kernel->makes_pieces;
     case BROOD_OWN_AXES: return kernel ? kernel->axes : 3;
+    case BROOD_OWN_COUNTS_VOTES: return kernel && kernel->counts_votes;
     case BROOD_OWN_LINGERS: return kernel && kernel->lingers;
     case BROOD_OWN_IS_PACED: return kernel && kernel->is_paced;
     case BROOD_OWN_IS_CRAMPED: return kernel && kernel->is_cramped;
@@ -91,21 +92,16 @@ static uint32_t kernel_fact(const Kernel *kernel, BroodKernelFact which) {
     internal_error(__FILE__, __LINE__, "a known fact");
 }
 
-static PtxOperand code_of(PtxFunction *function) {
-    return function ? (PtxOperand){.kind = PTX_FUNCTION, .function = function} : integer(0);
-}
-
 static PtxFunction *form_of(const Program *program, const Kernel *kernel, BroodForm form) {
     switch (form) {
     case BROOD_FORM_OWN: return kernel->function;
-    case BROOD_FORM_LEAF: return kernel->traits & BROOD_LAUNCHES ? NULL : kernel->function;
     case BROOD_FORM_GRID: return kernel->grid;
     case BROOD_FORM_BATCH: return kernel->batch;
     case BROOD_FORM_FIRST:
         return kernel->capped_root ? kernel->capped_root
                : kernel->root      ? kernel->root
                                    : kernel->seed;
-    case BROOD_FORM_WORKER: return kernel->graph->dispatched_worker;
+    case BROOD_FORM_WORKER: return kernel->graph->worker;
     case BROOD_FORM_DISPATCHER: return kernel->graph->dispatcher;
     case BROOD_FORM_FINISHER: return kernel->graph->finisher;
     case BROOD_FORM_MARKER: return program->marker;
@@ -119,20 +115,19 @@ static void select_by_index(Builder *builder, const Graph *graph, PtxInst *inst,
     int64_t which = inst->operands[1].value;
     PtxOperand answer = integer(0);
     VEC_EACH (kernel, &graph->kernels) {
-        PtxOperand value = is_code ? code_of(form_of(builder->program, *kernel, (BroodForm)which))
-                                   : integer(kernel_fact(*kernel, (BroodKernelFact)which));
+        PtxOperand value =
+            integer(is_code ? place_in_table(builder->program,
+                                             form_of(builder->program, *kernel, (BroodForm)which))
+                            : kernel_fact(*kernel, (BroodKernelFact)which));
         if (is_code && which >= BROOD_FORM_WORKER) {
             answer = value;
             break;
         }
-        if (value.kind == PTX_INTEGER && !value.value) continue;
-        if (is_code) value = COMPUTE(builder, PTX_B64, "mov.u64", value);
+        if (!value.value) continue;
         PtxOperand matches =
             COMPUTE(builder, PTX_PRED, "setp.eq.u32", inst->operands[2], integer((*kernel)->index));
-        answer = COMPUTE(builder, is_code ? PTX_B64 : PTX_B32, is_code ? "selp.b64" : "selp.b32",
-                         value, answer, matches);
+        answer = COMPUTE(builder, PTX_B32, "selp.b32", value, answer, matches);
     }
-    if (answer.kind == PTX_FUNCTION) answer = COMPUTE(builder, PTX_B64, "mov.u64", answer);
     become_move(builder->program, inst, inst->operands[0], answer);
 }
 
@@ -143,7 +138,7 @@ static bool may_be(const Values *values, const Kernel *kernel) {
     return !values->is_known;
 }
 
-// The driver loads every kernel whose address some code takes, so this takes only those it must.
+// ptxas makes worse code of a kernel whose address is taken, so this takes only those it must.
 static void find_index(Builder *builder, const Kernel *asker, const Uses *uses, PtxInst *inst) {
     Values values = values_of(uses, inst->operands[1]);
     PtxOperand answer = integer(BROOD_NO_KERNEL);
@@ -154,7 +149,9 @@ static void find_index(Builder *builder, const Kernel *asker, const Uses *uses, 
             answer = index;
             break;
         }
-        PtxOperand code = COMPUTE(builder, PTX_B64, "mov.u64", code_of((*kernel)->function));
+        PtxOperand code =
+            COMPUTE(builder, PTX_B64, "mov.u64",
+                    (PtxOperand){.kind = PTX_FUNCTION, .function = (*kernel)->function});
         answer = COMPUTE(builder, PTX_B32, "selp.b32", index, answer,
                          COMPUTE(builder, PTX_PRED, "setp.eq.b64", inst->operands[1], code));
     }

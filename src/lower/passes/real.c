@@ -76,6 +76,8 @@ void build_real_grids(Program *program) {
             build_from_scheduler(program, graph, &program->marker,
                                  arena_format(program->arena, "marker_%s", program->module->target),
                                  "brood_mark");
+        if (!program->primer)
+            build_from_scheduler(program, graph, &program->primer, "primer", "brood_prime");
         if (graph->traits & BROOD_MAY_BE_REAL)
             build_from_scheduler(program, graph, &graph->finisher, "finisher", "brood_finish");
         if (graph->has_dispatcher) {

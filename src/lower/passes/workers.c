@@ -3,8 +3,6 @@
 
 #include "lower/passes/entry.h"
 
-enum { MOST_COPIED_SITES = 8 };
-
 // Puts the twins or the tasks in place of `run`, whose operand is a kernel's index.
 static void place_bodies(Entry *entry, const Graph *graph, PtxInst *run) {
     Program *program = entry->builder.program;
@@ -32,48 +30,27 @@ static void place_bodies(Entry *entry, const Graph *graph, PtxInst *run) {
     ptx_remove(entry->body.function, run);
 }
 
-typedef enum StartedBy { BY_HOST, BY_DISPATCHER, BY_EITHER } StartedBy;
-
-static PtxFunction *build_worker(Program *program, Graph *graph, const char *suffix, StartedBy by) {
+static void build_worker(Program *program, Graph *graph) {
     Entry entry;
-    PtxFunction *worker =
-        start_entry(&entry, program, graph->kernels.items[0]->function->name, suffix, NULL);
-
+    graph->worker =
+        start_entry(&entry, program, graph->kernels.items[0]->function->name, "worker", NULL);
     call_scheduler(&entry.builder, "brood_work");
-    PTX_EACH (inst, worker)
+    PTX_EACH (inst, graph->worker)
         if (inst->op == PTX_OP_BROOD_TELL && !ptx_has_modifier(inst, "set"))
             place_bodies(&entry, graph, inst);
-    // A worker that only the host starts then has no code for real grids.
-    if (by != BY_EITHER)
+    if (!graph->has_dispatcher)
         answer_with(program, &entry.body, "setting", offsetof(BroodSettings, has_dispatcher),
-                    by == BY_DISPATCHER);
+                    false);
     if (!graph->may_overlap)
         answer_with(program, &entry.body, "setting", offsetof(BroodSettings, overlaps_root), false);
     finish_entry(&entry, graph, NULL);
-    add_attribute(program, worker, "maxnreg", graph->registers);
-    return worker;
+    add_attribute(program, graph->worker, "maxnreg", graph->registers);
 }
 
-static size_t count_sites_in_twins(const Graph *graph) {
-    size_t count = 0;
-    VEC_EACH (kernel, &graph->kernels) count += (*kernel)->has_twin ? (*kernel)->sites.count : 0;
-    return count;
-}
-
-// ptxas 13.0 keeps less of a kernel like this in uniform registers once its address is taken, which
-// costs up to a fifth of its speed. So the dispatcher gets a copy, if the host starts workers too.
-// A large worker gets none, since ptxas's time grows faster than its launch sites.
 void build_workers(Program *program) {
-    VEC_EACH (member, &program->graphs) {
-        Graph *graph = *member;
-        bool is_shared = graph->traits & BROOD_NEEDS_DISPATCHER ||
-                         count_sites_in_twins(graph) > MOST_COPIED_SITES;
-        bool has_two = graph->has_dispatcher && !is_shared;
-        graph->worker = build_worker(program, graph, "worker", is_shared ? BY_EITHER : BY_HOST);
-        graph->dispatched_worker =
-            has_two ? build_worker(program, graph, "dispatched_worker", BY_DISPATCHER)
-                    : graph->worker;
+    VEC_EACH (graph, &program->graphs) {
+        build_worker(program, *graph);
         PtxVariable *slices = ptx_find_variable(program->module, "brood_slices");
-        slices->alignment = larger(slices->alignment, graph->slice_alignment);
+        slices->alignment = larger(slices->alignment, (*graph)->slice_alignment);
     }
 }

@@ -176,9 +176,32 @@ template <int Loads> __global__ void launch_loading_grids() {
     launch_other<1><<<1, 1>>>();
 }
 
+__global__ void count_first_threads() {
+    if (threadIdx.x == 0) atomicAdd(&total, 1);
+}
+
 template <int Launches> __global__ void launch_in_order() {
 #pragma unroll 1
     for (int i = 0; i < Launches; i++) count<1700><<<1, 1>>>();
+}
+
+template <int Streams> __global__ void launch_in_created_streams() {
+    for (int made = 0; made < Streams; made++) {
+        cudaStream_t stream;
+        cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+#pragma unroll 1
+        for (int i = 0; i < 8; i++) count<1750 + Streams><<<1, 1, 0, stream>>>();
+        cudaStreamDestroy(stream);
+    }
+}
+
+__device__ int long_grid_blocks = 300;
+
+// Its own wait makes all its trees take about as long.
+__global__ void launch_long_grids_late() {
+    for (long long start = clock64(); clock64() - start < 400000000;) __nanosleep(1000000);
+#pragma unroll 1
+    for (int i = 0; i < 2; i++) count_first_threads<<<long_grid_blocks, 256>>>();
 }
 
 __global__ void count_as_real_grid() {
@@ -310,6 +333,10 @@ int main() {
     run("real grids from one of two threads", start_real_grids_in_order<2>);
     run("eight in order", launch_in_order<8>);
     run("seven in order", launch_in_order<7>);
+    run("one created stream", launch_in_created_streams<1>);
+    run("two created streams", launch_in_created_streams<2>);
+    for (auto name : {"long grids once", "long grids twice", "long grids again"})
+        run(name, launch_long_grids_late);
     run("three light grids first", launch_light_then_real<3>);
     run("four light grids first", launch_light_then_real<4>);
     for (auto name : {"slow grids once", "slow grids twice", "slow grids again"})

@@ -57,6 +57,8 @@ PAIRS = (
     ("real_batch", "eight small real grids", "seven small real grids"),
     ("paced", "three loads in a row", "two loads in a row"),
     ("piece", "eight in order", "seven in order"),
+    ("piece", "one created stream", "two created streams"),
+    ("long_real_grid", "long grids again", "long grids twice"),
     ("piece", "real grids from a lone thread", "real grids from one of two threads"),
     ("smaller_block", "one warp after four", "one warp after three"),
     ("dealt_warps", "loose warps after four", "one warp after four"),

@@ -21,10 +21,17 @@ INLINE bool is_valid_shape(uint32_t kernel, dim3 grid, dim3 block) {
            (!required | (required == BROOD_PACK_BLOCK(block.x, block.y, block.z)));
 }
 
-// Whether a grid would take more than half of all workers.
-INLINE bool is_wide(dim3 grid, uint32_t width) {
-    return count_blocks(grid.x, grid.y | grid.z << 16) >
-           SETTING(workers) * SETTING(worker_warps) / 2 / width;
+// The blocks of this width that all workers hold.
+INLINE uint32_t wave_of(uint32_t width) { return SETTING(workers) * SETTING(worker_warps) / width; }
+
+// Whether earlier grids or trees have shown that this one is faster as a real grid.
+INLINE bool has_proved_slow(uint32_t kernel, uint64_t blocks, uint32_t width) {
+    uint32_t traits = KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS);
+    if (traits & BROOD_REAL_IF_FASTER && SETTING(has_real_long_grids) &&
+        blocks > LONG_GRID_WAVES * wave_of(width))
+        return NOTE_PATH(long_real_grid), true;
+    return traits & BROOD_REAL_IF_SLOW && is_known_slow(kernel, blocks) &&
+           (NOTE_PATH(known_slow), true);
 }
 
 // The footprint that each block needs and the flags that go with it, or REFUSED.
@@ -38,6 +45,7 @@ INLINE uint32_t launch_footprint(uint32_t kernel, dim3 grid, dim3 block, uint32_
         dynamic_shared > (uint32_t)kernel_info(kernel)->max_dynamic_shared)
         return REFUSED;
     uint32_t shared = static_shared + dynamic_shared, slice = SETTING(slice_bytes);
+    uint64_t blocks = count_blocks(grid.x, grid.y | grid.z << 16);
     bool is_too_large = false;
     if (!(traits & BROOD_ALWAYS_REAL) && shared && shared > warps * slice) {
         width = (shared + slice - 1) / slice;
@@ -46,13 +54,12 @@ INLINE uint32_t launch_footprint(uint32_t kernel, dim3 grid, dim3 block, uint32_
     }
     if (must_be_real || traits & BROOD_ALWAYS_REAL ||
         (traits & BROOD_REAL_IF_LARGE && is_too_large) ||
-        (traits & BROOD_REAL_IF_WIDE && is_wide(grid, width)))
+        (traits & BROOD_REAL_IF_WIDE && blocks > wave_of(width) / 2))
         return threads > (uint32_t)kernel_info(kernel)->max_threads ? REFUSED
                                                                     : make_footprint(1, 1) | REAL;
-    if (traits & BROOD_REAL_IF_SLOW &&
-        is_known_slow(kernel, count_blocks(grid.x, grid.y | grid.z << 16)) &&
+    if (has_proved_slow(kernel, blocks, width) &&
         threads <= (uint32_t)kernel_info(kernel)->max_threads)
-        return NOTE_PATH(known_slow), make_footprint(1, 1) | REAL;
+        return make_footprint(1, 1) | REAL;
     if (KERNEL_FACT(kernel, BROOD_KERNEL_TASK_BYTES) && (threads | grid.x | grid.y | grid.z) == 1)
         return task_footprint() | TASK;
     // Any other block fits a worker or may be real.

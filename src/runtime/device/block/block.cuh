@@ -82,7 +82,7 @@ INLINE uint32_t meet(bool away, bool suspends, bool counts, bool vote) {
     uint32_t absent = team_count(away);
     if (SELF_HAS(BROOD_SUSPENDS) && absent && team_count(suspends)) return BROOD_MEETING_SUSPENDS;
     if (away && absent == team_threads()) return MEETING_ENDS;
-    if (counts || (SELF_HAS(BROOD_REDUCTIONS) && absent)) return team_count(vote) % 2048;
+    if (counts || (FACT(BROOD_OWN_COUNTS_VOTES) && absent)) return team_count(vote) % 2048;
     return 0;
 }
 

@@ -36,11 +36,17 @@
         asm("brood_ask.kernel %0, %1, %2;" : "=r"(fact_) : "n"((int)(which)), "r"(index));         \
         fact_;                                                                                     \
     })
+
+// The kernels' addresses, for NVIDIA's runtime. The lowering gives it its size and its contents.
+__device__ void *brood_entries[1];
+
 #define KERNEL_CODE(index, form)                                                                   \
     ({                                                                                             \
-        void *code_;                                                                               \
-        asm("brood_ask.code %0, %1, %2;" : "=l"(code_) : "n"((int)BROOD_FORM_##form), "r"(index)); \
-        code_;                                                                                     \
+        uint32_t place_;                                                                           \
+        asm("brood_ask.code %0, %1, %2;"                                                           \
+            : "=r"(place_)                                                                         \
+            : "n"((int)BROOD_FORM_##form), "r"(index));                                            \
+        brood_entries[place_];                                                                     \
     })
 #define GRAPH_CODE(form) KERNEL_CODE(0, form)
 #define USES(optimisation) (!(FACT(BROOD_DISABLED) >> BROOD_OPT_##optimisation & 1))

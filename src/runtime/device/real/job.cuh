@@ -97,7 +97,7 @@ INLINE Launch grid_launch(const Processor *has, Part part, const Record *record,
     if (!(traits & BROOD_MEASURES_SHARED) &&
         count_blocks(record->grid_x, record->grid_yz) > has->count)
         shared = padded_shared(has, info, most_threads, block_threads(block), shared);
-    return Launch{form ? form : KERNEL_CODE(kernel, LEAF),
+    return Launch{form ? form : KERNEL_CODE(kernel, OWN),
                   dim3(record->grid_x, record->grid_yz % 0x10000, record->grid_yz >> 16),
                   dim3(block % 2048, block >> 11 & 2047, block >> 22),
                   shared,

@@ -11,6 +11,12 @@ INLINE void lock_tree(BroodTree *tree) {
     __threadfence(); // pairs with the end of the holder's last grid
 }
 
+// The primer: a kernel that could launch, and never does. See the host runtime's prime.c.
+EXPORT void brood_prime(void) {
+    if (SETTING(mark))
+        cudaLaunchDeviceV2(cudaGetParameterBufferV2(GRAPH_CODE(MARKER), 1, 1, 0), NULL);
+}
+
 EXPORT void brood_mark(void) {
     uint32_t mark = SETTING(mark);
     if (mark == BROOD_MARK_LOCK) lock_tree(TREE);

@@ -50,10 +50,10 @@ static void register_image(void **fat_binary, const BroodManifest *manifests) {
         }
         for (uint32_t i = 0; i < manifest->graph_count; i++) {
             register_kernel(manifest, graphs_of(manifest)[i].worker);
-            register_kernel(manifest, graphs_of(manifest)[i].dispatched_worker);
             register_kernel(manifest, graphs_of(manifest)[i].dispatcher);
         }
         register_kernel(manifest, manifest->marker);
+        register_kernel(manifest, manifest->primer);
         has_arena |= manifest->marker;
     }
     if (has_arena)

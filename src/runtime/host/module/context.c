@@ -166,6 +166,7 @@ void close_context(Context *context) {
     if (context->arena) explain_refusals(context);
     forget_slots(context);
     forget_votes(context);
+    forget_trials(context);
     forget_context(context);
 }
 
@@ -181,6 +182,7 @@ void close_image(const Image *image) {
         if (context->setup_stream) cudaStreamDestroy(context->setup_stream);
         forget_slots(context);
         forget_votes(context);
+        forget_trials(context);
         end_visit(&visit);
     }
     pthread_mutex_lock(&lock);

@@ -25,14 +25,11 @@ cudaError_t read_opt_in(Context *context, uint32_t kernel) {
 // Gives a real form the kernel's own shared memory, and its implicit stream's where there is space.
 static cudaError_t prepare_form(Context *context, BroodKernelInfo *info, BroodName name,
                                 struct cudaFuncAttributes *has) {
-    const void *form = named(context->manifest, name);
-    TRY(cudaFuncGetAttributes(has, form));
+    TRY(cudaFuncGetAttributes(has, named(context->manifest, name)));
     int wanted = info->max_dynamic_shared + 2 * BROOD_STREAM_SHARED;
     int space = context->most_shared - (int)has->sharedSizeBytes;
     info->grid_max_shared = wanted < space ? wanted : space;
-
-    return cudaFuncSetAttribute(form, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                info->grid_max_shared);
+    return cudaSuccess;
 }
 
 static cudaError_t prepare_forms(Context *context, const BroodKernelEntry *kernel,
@@ -109,7 +106,7 @@ static void describe_limits(Context *context) {
     }
 }
 
-// Any that launches nothing may go along with a chain of real grids. To describe a kernel loads it.
+// Any that launches nothing may go along with a chain of real grids.
 static bool may_be_dispatched(const BroodKernelEntry *kernel) {
     return kernel->traits & BROOD_MAY_BE_REAL || !(kernel->traits & BROOD_LAUNCHES);
 }

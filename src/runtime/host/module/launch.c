@@ -10,10 +10,8 @@ enum {
     // Two for each of a multiprocessor's schedulers keep it busy. A tree that has the GPU to itself
     // spreads as far as it can.
     SHARED_DEMAND_PER_WORKER = 8,
-    // Workers that overlap their root cannot leave at once if they are not needed, and the root
-    // must leave them their shared memory, which comes out of its cache.
+    // Workers that overlap their root cannot leave at once if they are not needed.
     LEAST_OVERLAPPED_THREADS = 1 << 14,
-    MOST_OVERLAPPED_PERCENT = 30,
 };
 
 typedef struct Tree {
@@ -25,6 +23,7 @@ typedef struct Tree {
     BroodName first; // its root or its seed
     size_t first_shared;
     Booking booking;
+    TrialPlan trial;
     BroodSettings settings;
 } Tree;
 
@@ -83,19 +82,11 @@ static cudaError_t choose_first_grid(Tree *tree) {
     KernelState *state = &context->kernels[tree->index];
     tree->first = kernel->seed;
     if (!kernel->root) return cudaSuccess;
-    const void *root = named(context->manifest, kernel->root);
-    struct cudaFuncAttributes has;
-    if (!state->root_max_threads || config->dynamicSmemBytes > (size_t)state->root_max_shared) {
-        TRY(cudaFuncGetAttributes(&has, root));
+    if (!state->root_max_threads) {
+        struct cudaFuncAttributes has;
+        TRY(cudaFuncGetAttributes(&has, named(context->manifest, kernel->root)));
         state->root_max_threads = has.maxThreadsPerBlock;
         state->root_max_shared = has.maxDynamicSharedSizeBytes;
-        if (config->dynamicSmemBytes > (size_t)state->root_max_shared) {
-            int most = state->root_max_shared = context->most_shared - (int)has.sharedSizeBytes;
-            TRY(cudaFuncSetAttribute(root, cudaFuncAttributeMaxDynamicSharedMemorySize, most));
-            if (kernel->capped_root)
-                TRY(cudaFuncSetAttribute(named(context->manifest, kernel->capped_root),
-                                         cudaFuncAttributeMaxDynamicSharedMemorySize, most));
-        }
     }
     bool fits = config->dynamicSmemBytes <= (size_t)state->root_max_shared;
     if (!fits && kernel->seed) return cudaSuccess;
@@ -115,7 +106,8 @@ static bool needs_dispatcher(const Tree *tree) {
     const GraphState *state = &tree->context->graphs[own->graph];
     if (!tree->graph->dispatcher) return false;
     if ((tree->first == own->seed && !(own->traits & BROOD_SUSPENDS)) || state->lacks_shared ||
-        state->has_slow_grids || (tree->booking.is_contended && tree->graph->twins_launch))
+        state->has_slow_grids || tree->trial.has_real_long_grids ||
+        (tree->booking.is_contended && tree->graph->twins_launch))
         return true;
     for (const BroodKernelEntry *kernel = kernels_of(manifest);
          kernel < kernels_of(manifest) + manifest->kernel_count; kernel++)
@@ -147,31 +139,15 @@ static bool may_start_early(const Tree *tree) {
            !(tree->settings.has_dispatcher && booking->is_captured);
 }
 
-// A multiprocessor changes its amount of shared memory only when it is empty, so the root asks for
-// what the workers will need, unless the user has a preference.
-static cudaError_t overlap_root(Tree *tree) {
-    Context *context = tree->context;
+static bool overlaps_root(const Tree *tree) {
     const cudaLaunchConfig_t *config = &tree->launch->config;
     dim3 grid = config->gridDim, block = config->blockDim;
     double threads = (double)grid.x * grid.y * grid.z * block.x * block.y * block.z;
-    int percent = context->graphs[tree->kernel->graph].hosted.shared_percent;
-    if (!may_start_early(tree) || tree->first == tree->kernel->seed) return cudaSuccess;
-    if (tree->kernel->overlap == BROOD_OVERLAPS_IF_LONE)
-        tree->settings.overlaps_root = threads == 1;
-    if (tree->kernel->overlap != BROOD_OVERLAPS_IF_WIDE || threads < LEAST_OVERLAPPED_THREADS ||
-        percent > MOST_OVERLAPPED_PERCENT || tree->settings.has_dispatcher)
-        return cudaSuccess;
-    tree->settings.overlaps_root = true;
-    KernelState *state = &context->kernels[tree->index];
-    if (state->has_carveout || tree->kernel->static_shared || config->dynamicSmemBytes)
-        return cudaSuccess;
-    state->has_carveout = true;
-
-    struct cudaFuncAttributes has;
-    const void *root = named(context->manifest, tree->first);
-    TRY(cudaFuncGetAttributes(&has, root));
-    if (has.preferredShmemCarveout != cudaSharedmemCarveoutDefault) return cudaSuccess;
-    return cudaFuncSetAttribute(root, cudaFuncAttributePreferredSharedMemoryCarveout, percent);
+    int percent = tree->context->graphs[tree->kernel->graph].hosted.shared_percent;
+    if (!may_start_early(tree) || tree->first == tree->kernel->seed) return false;
+    if (tree->kernel->overlap == BROOD_OVERLAPS_IF_LONE) return threads == 1;
+    return tree->kernel->overlap == BROOD_OVERLAPS_IF_WIDE && threads >= LEAST_OVERLAPPED_THREADS &&
+           percent <= MOST_OVERLAPPED_PERCENT && !tree->settings.has_dispatcher;
 }
 
 // cudaErrorNotSupported leaves the launch to the kernel's own code.
@@ -192,19 +168,21 @@ static cudaError_t prepare(Tree *tree) {
     for (uint32_t i = 0; i < manifest->kernel_count; i++)
         if (kernels_of(manifest)[i].graph == kernel->graph && kernels_of(manifest)[i].shared_varies)
             TRY(read_opt_in(context, i));
+    TRY(prime_context(context));
     if (!has_valid_shape(tree)) return cudaErrorNotSupported;
     TRY(size_pools(context, tree->graph));
     if (is_faster_without_us(tree)) return cudaErrorNotSupported;
     TRY(choose_first_grid(tree));
     if (needs_own_kernel(tree)) return cudaErrorNotSupported;
-    TRY(shape_hosted_workers(context, kernel->graph));
+    TRY(shape_workers(context, kernel->graph));
     count_votes(context, kernel->graph);
     TRY(book_slot(context, config->stream, &tree->booking));
 
     BroodSettings *settings = &tree->settings;
-    const GraphState *state = &context->graphs[kernel->graph];
+    GraphState *state = &context->graphs[kernel->graph];
+    if (tree->graph->traits & BROOD_REAL_IF_FASTER)
+        tree->trial = plan_trial(state, !tree->booking.is_captured && !tree->booking.is_contended);
     bool has_dispatcher = needs_dispatcher(tree);
-    if (has_dispatcher) TRY(shape_dispatched_workers(context, kernel->graph));
     const WorkerShape *shape = has_dispatcher ? &state->dispatched : &state->hosted;
     *settings = context->settings;
     settings->tracing = tree->launch->tracing;
@@ -212,9 +190,10 @@ static cudaError_t prepare(Tree *tree) {
     settings->worker_warps = shape->warps;
     settings->slice_bytes = shape->slice_bytes;
     settings->has_dispatcher = has_dispatcher;
+    settings->has_real_long_grids = tree->trial.has_real_long_grids;
     settings->demand_per_worker = 1;
     if (tree->booking.is_contended && !settings->has_dispatcher) share_gpu(tree);
-    TRY(overlap_root(tree));
+    settings->overlaps_root = overlaps_root(tree);
     memcpy(settings->grid, &config->gridDim, sizeof settings->grid);
     memcpy(settings->block, &config->blockDim, sizeof settings->block);
     settings->shared_bytes = (uint32_t)config->dynamicSmemBytes;
@@ -283,8 +262,11 @@ static cudaError_t launch_tree(Tree *tree) {
     if (tree->settings.tracing.log)
         TRY(launch_marker(manifest, tree->settings, BROOD_EVENT_READY, stream));
     if (locks) TRY(launch_marker(manifest, tree->settings, BROOD_MARK_LOCK, stream));
+    Trial *trial = &tree->context->graphs[tree->kernel->graph].trial;
+    if (tree->trial.is_timed) TRY(start_trial(trial, stream));
     cudaError_t status = launch_first_grid(tree);
     if (status == cudaSuccess) status = launch_rest(tree);
+    if (status == cudaSuccess && tree->trial.is_timed) status = stop_trial(trial, stream);
     if (locks) TRY(launch_marker(manifest, tree->settings, BROOD_MARK_UNLOCK, stream));
     TRY(status);
     return note_finish(tree->context, &tree->booking, stream);

@@ -35,7 +35,6 @@ static cudaError_t find_frame(const Context *context, uint32_t graph, size_t *fr
         TRY(take_frame(context, kernel->capped_root, frame));
         TRY(take_frame(context, kernel->grid, frame));
     }
-    TRY(take_frame(context, graphs_of(manifest)[graph].dispatched_worker, frame));
     return take_frame(context, graphs_of(manifest)[graph].worker, frame);
 }
 

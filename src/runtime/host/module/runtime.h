@@ -90,18 +90,29 @@ typedef struct WorkerShape {
     int shared_percent; // of a multiprocessor's shared memory
 } WorkerShape;
 
+// Whether long grids are faster in workers or as real grids; see trial.c.
+typedef struct Trial {
+    cudaEvent_t start, stop;
+    bool is_pending; // a tree lies between those two, and has yet to be judged
+    bool tries_real;
+    uint32_t rounds;    // timed trees since that changed
+    float in_workers;   // the last time that way, in milliseconds
+    uint64_t next_tree; // to be timed
+} Trial;
+
 typedef struct GraphState {
     WorkerShape hosted, dispatched; // by who starts them; no workers until they are planned
     bool lacks_shared;              // some block that may be launched does not fit the first kind
     uint64_t trees;                 // that the host has launched
     bool has_slow_grids;            // which are to be real ones
-    size_t frame;                   // the largest of its entries, if it needs a stack
+    Trial trial;
+    size_t frame; // the largest of its entries, if it needs a stack
 } GraphState;
 
 typedef struct KernelState {
     const void *stub;
     int root_max_threads, root_max_shared; // 0 until the root is prepared
-    bool is_described, has_carveout;
+    bool is_described;
 } KernelState;
 
 typedef struct Allocation {
@@ -134,7 +145,7 @@ typedef struct Context {
     BroodVotes *votes; // a late copy of the device's
     Allocation *allocations;
     Slots for_streams, for_captures;
-    bool has_used_arena_slot;
+    bool has_used_arena_slot, is_primed;
 } Context;
 
 // A visit holds the runtime's lock. It may allocate while some stream is being captured, and the
@@ -173,6 +184,14 @@ cudaError_t allocate(Context *context, char **memory, size_t size, size_t zeroed
 // Leaves `*value` as it is if the variable is not set. Explains a BAD_SETTING.
 cudaError_t number_from_environment(const char *name, size_t low, size_t high, size_t *value);
 
+// ---- prime.c ----
+
+// Of a multiprocessor's shared memory. A root must leave that much of its cache to workers that
+// overlap it.
+enum { MOST_OVERLAPPED_PERCENT = 30 };
+
+cudaError_t prime_context(Context *context);
+
 // ---- pools.c ----
 
 cudaError_t size_pools(Context *context, const BroodGraphEntry *graph);
@@ -186,15 +205,26 @@ cudaError_t describe_graph(Context *context, uint32_t graph, bool has_dispatcher
 
 // ---- workers.c ----
 
-// Each loads its kernel, which takes a first tree 150 us.
-cudaError_t shape_hosted_workers(Context *context, uint32_t index);
-cudaError_t shape_dispatched_workers(Context *context, uint32_t index);
+cudaError_t shape_workers(Context *context, uint32_t index);
 
 // ---- votes.c ----
 
 // Call for each tree.
 void count_votes(Context *context, uint32_t graph);
 void forget_votes(Context *context);
+
+// ---- trial.c ----
+
+typedef struct TrialPlan {
+    bool is_timed, has_real_long_grids;
+} TrialPlan;
+
+// Call for each tree, after count_votes(). `runs_alone` says that its time would tell something.
+TrialPlan plan_trial(GraphState *state, bool runs_alone);
+// Call around the launches of a tree that is timed.
+cudaError_t start_trial(Trial *trial, cudaStream_t stream);
+cudaError_t stop_trial(Trial *trial, cudaStream_t stream);
+void forget_trials(Context *context);
 
 // ---- limits.c ----
 

@@ -38,19 +38,17 @@ static uint32_t slice_for(const Context *context, uint32_t index, uint32_t warps
     return (slice + graph->slice_alignment - 1) / graph->slice_alignment * graph->slice_alignment;
 }
 
-// Lets the worker have all the shared memory, and finds its best shape with up to `most_resident`
-// on a multiprocessor.
-static cudaError_t find_shape(const Context *context, uint32_t index, BroodName name,
-                              uint32_t most_resident, WorkerShape *shape) {
+// Finds the best shape with up to `most_resident` workers on a multiprocessor.
+static cudaError_t find_shape(const Context *context, uint32_t index, uint32_t most_resident,
+                              WorkerShape *shape) {
     const BroodGraphEntry *graph = &graphs_of(context->manifest)[index];
-    const void *worker = named(context->manifest, name);
+    const void *worker = named(context->manifest, graph->worker);
     struct cudaFuncAttributes has;
     int processors;
     TRY(cudaFuncGetAttributes(&has, worker));
     TRY(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, context->device));
     uint32_t step = graph->slice_alignment;
     uint32_t available = (uint32_t)context->most_shared - (uint32_t)has.sharedSizeBytes - step;
-    TRY(cudaFuncSetAttribute(worker, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)available));
 
     WorkerShape best = {0};
     uint32_t most_blocks = (uint32_t)has.maxThreadsPerBlock / 32 / graph->block_warps;
@@ -74,21 +72,13 @@ static cudaError_t find_shape(const Context *context, uint32_t index, BroodName 
     return best.workers ? cudaSuccess : cudaErrorLaunchOutOfResources;
 }
 
-cudaError_t shape_hosted_workers(Context *context, uint32_t index) {
+// A launch on the device gets the shared memory for one worker; see the scheduler's carveout.cuh.
+cudaError_t shape_workers(Context *context, uint32_t index) {
     GraphState *state = &context->graphs[index];
     if (state->hosted.workers) return cudaSuccess;
-    state->dispatched.workers = 0;
-    TRY(find_shape(context, index, graphs_of(context->manifest)[index].worker, MAX_RESIDENT,
-                   &state->hosted));
+    TRY(find_shape(context, index, 1, &state->dispatched));
+    TRY(find_shape(context, index, MAX_RESIDENT, &state->hosted));
     state->lacks_shared =
         state->hosted.slice_bytes * state->hosted.warps < largest_block_shared(context, index);
     return cudaSuccess;
-}
-
-// A launch on the device gets the shared memory for one; see the scheduler's carveout.cuh.
-cudaError_t shape_dispatched_workers(Context *context, uint32_t index) {
-    const BroodGraphEntry *graph = &graphs_of(context->manifest)[index];
-    WorkerShape *shape = &context->graphs[index].dispatched;
-    BroodName name = graph->dispatched_worker ? graph->dispatched_worker : graph->worker;
-    return shape->workers ? cudaSuccess : find_shape(context, index, name, 1, shape);
 }
