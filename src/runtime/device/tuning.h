@@ -17,9 +17,10 @@ enum {
     CHUNKS_PER_TEAM_LOG2 = 2,  // still gets this many (stencil)
     CHUNKED_BLOCKS = 1024,     // in a shorter grid, a chunk is one block
     LONG_BLOCKS_TO_STRIDE = 3, // for each team
-    LONGEST_STRIDING_GRID = 1 << 20, // blocks; past this, chunks are long and even things out
+    LONGEST_STRIDING_GRID = 1 << 20, // blocks; past this, chunks and invitations cost little
     WORKERS_PER_SPARED = 8,          // by a grid whose shares stride
     MOST_SHARES_AT_ONCE = 128,       // that one thread offers sooner than a team could (frames)
+    BUSY_BACKLOG = 8,                // entries a worker, past which no grid is shared (triangles)
     BLOCKS_BETWEEN_LOOKS = 4,        // at the ring, to see whether a grid should be shared (bfs)
 
     // Queues
@@ -54,9 +55,8 @@ enum {
     EXCUSED_NAP_NS = 700,        // of a member that is some grids ahead (stencil)
     MOST_EAGER_POLLERS = 256,    // while more are to come, polls would hold up their arrivals
     CROWDED_NAP_NS = 500,
-    BLOCKS_PER_MEMBER = 4,             // past this, more members are worth their enrolment
-    SMALLEST_INDEPENDENT_GRID = 16,    // blocks; the test costs each grid about 0.2 us
-    LONGEST_PERSISTENT_WORK = 1 << 20, // blocks; past this, invitations cost little beside the grid
+    BLOCKS_PER_MEMBER = 4,          // past this, more members are worth their enrolment
+    SMALLEST_INDEPENDENT_GRID = 16, // blocks; the test costs each grid about 0.2 us
 
     // Idle warps and polls
     SHORTEST_NAP_NS = 64,
@@ -73,7 +73,8 @@ enum {
     HOG_PATIENCE_NS = 500000,  // before other work has to wait for a grid that needs the GPU
     EVICTION_PATIENCE_NS = 1000000000, // the same, where some of that work polls
     EVICTION_NS = 10000000,            // for which workers are then waited for
-    DISPATCHER_PATIENCE_NS = 4000000,  // coming back takes 30 us
+    DISPATCHER_PATIENCE_NS = 4000000,  // coming back takes 30 to 150 us
+    PATIENCE_PER_GRID_NS = 250000,     // more, for each that is queued
     DISPATCHER_PROCESSORS = 2, // that the dispatcher and the spare workers may keep from a grid
 
     // Real grids

@@ -184,7 +184,7 @@ INLINE uint32_t load_acquire(const uint32_t *word) {
     return value;
 }
 
-// Spins until the counter, last `seen`, has reached `due`. Acquires what was written before that.
+// Polls until the counter, last `seen`, has reached `due`. Acquires what was written before that.
 INLINE void await_count(const uint32_t *counter, uint32_t seen, uint32_t due) {
     if (!has_half_fences()) seen = load_acquire(counter);
 #pragma unroll 1

@@ -26,7 +26,7 @@ INLINE PersistentGrid *persistent_of(const Team *team) {
 
 INLINE bool is_persistent_work(uint32_t kernel, uint64_t blocks) {
     return (kernel >> 16 & (BROOD_WIDE | BROOD_CALLS_RUNTIME | BROOD_POLLS)) == BROOD_WIDE &&
-           blocks <= LONGEST_PERSISTENT_WORK;
+           blocks <= LONGEST_STRIDING_GRID;
 }
 
 // Whether the members run such a grid warp by warp. A smaller block each is quicker, if that will

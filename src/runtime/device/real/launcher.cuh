@@ -34,14 +34,13 @@ typedef struct RealLoad {
 __shared__ Launcher brood_launchers[LAUNCHERS];
 __shared__ RealLoad brood_real_load;
 
-INLINE Launch workers_launch(uint32_t count) {
+// For a task that has no grids.
+INLINE Launch own_launch(const Launcher *self, uint32_t task) {
+    if (GRAPH_HAS(BROOD_BATCHES) && task == REHEARSE)
+        return Launch{GRAPH_CODE(FINISHER), 1, 1, 0, cudaStreamFireAndForget, NULL, 0, true};
     uint32_t warps = SETTING(worker_warps);
-    return Launch{GRAPH_CODE(WORKER),      count, warps * 32, warps * SETTING(slice_bytes),
-                  cudaStreamFireAndForget, NULL,  0,          true};
-}
-
-INLINE Launch empty_launch(void) {
-    return Launch{GRAPH_CODE(FINISHER), 1, 1, 0, cudaStreamFireAndForget, NULL, 0, true};
+    return Launch{GRAPH_CODE(WORKER),      self->count, warps * 32, warps * SETTING(slice_bytes),
+                  cudaStreamFireAndForget, NULL,        0,          true};
 }
 
 // Comes before the launch, so that workers can leave meanwhile. Returns JobKind bits.
@@ -117,10 +116,8 @@ INLINE void do_task(Launcher *self, uint32_t task, const Processor *processor) {
         Part part = has_grids ? self->parts[lane] : Part{};
         uint32_t job_lanes = low_bits(lanes) << (lane & -lanes);
         uint32_t own_kinds = 0;
-        Launch launch = has_grids || lane ? launch_for(processor, part, &own_kinds)
-                        : GRAPH_HAS(BROOD_BATCHES) && task == REHEARSE
-                            ? empty_launch()
-                            : workers_launch(self->count);
+        Launch launch =
+            has_grids || lane ? launch_for(processor, part, &own_kinds) : own_launch(self, task);
         launch.job_kinds = kinds = add_kinds(kinds, own_kinds, job_lanes);
         launch_in_order(&launch, job_lanes & lanes_below());
         end_part(part);

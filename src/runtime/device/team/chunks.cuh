@@ -15,6 +15,11 @@ INLINE bool has_striding_shares(const Team *team) {
     return can_stride(team_traits(team)) && team->record.stride;
 }
 
+INLINE int32_t longest_chunk_log2(uint32_t traits) {
+    if (traits & (BROOD_BRIEF | BROOD_EVEN)) return LONGEST_RUN_LOG2;
+    return traits & (BROOD_CALLS_RUNTIME | BROOD_POLLS) ? 0 : SHORT_RUN_LOG2;
+}
+
 // Blocks in a chunk, as a power of two. Every share works out the same from the record.
 INLINE uint32_t chunk_log2(const Team *team, uint64_t blocks) {
     if (blocks < CHUNKED_BLOCKS || has_striding_shares(team)) return 0;
@@ -24,9 +29,7 @@ INLINE uint32_t chunk_log2(const Team *team, uint64_t blocks) {
     // Teams that work far apart in a grid lose its locality in the caches.
     int32_t each = blocks_log2 - teams_log2;
     int32_t least = team_traits(team) & BROOD_BRIEF ? min(each, SHORT_RUN_LOG2) : 0;
-    int32_t most = team_traits(team) & (BROOD_BRIEF | BROOD_EVEN)            ? LONGEST_RUN_LOG2
-                   : team_traits(team) & (BROOD_CALLS_RUNTIME | BROOD_POLLS) ? 0
-                                                                             : SHORT_RUN_LOG2;
+    int32_t most = longest_chunk_log2(team_traits(team));
     int32_t shift = min(max(each - CHUNKS_PER_TEAM_LOG2, least), most);
     return max(max(shift, blocks_log2 - 30), 0);
 }
@@ -100,8 +103,9 @@ INLINE bool wants_help(const Team *team) {
     if (!is_worth_sharing(team)) return false;
     if (VOLATILE(uint32_t, brood_worker.hungry)) return true;
     // While there is other work, one team runs a grid with no atomic and no fence.
-    return ring_backlog() <
-           (team_traits(team) & BROOD_POLLS ? long_backlog() : 2 * (int32_t)SETTING(workers));
+    return ring_backlog() < (team_traits(team) & BROOD_POLLS
+                                 ? long_backlog()
+                                 : BUSY_BACKLOG * (int32_t)SETTING(workers));
 }
 
 // The ring has space for this many invitations from each team.

@@ -172,6 +172,7 @@ INLINE bool should_stride(uint32_t traits, uint32_t blocks, uint32_t teams) {
            blocks > teams * (traits & BROOD_BRIEF ? 1 : LONG_BLOCKS_TO_STRIDE);
 }
 
+// A cramped twin would otherwise spill what its barrier follows from, and reload it for each block.
 INLINE bool has_barrier_in_loop(void) {
     return SELF_HAS(BROOD_BARRIERS) && (!SELF_HAS(BROOD_BRIEF) || FACT(BROOD_OWN_IS_CRAMPED));
 }
