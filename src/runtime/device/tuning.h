@@ -73,8 +73,7 @@ enum {
     HOG_PATIENCE_NS = 500000,  // before other work has to wait for a grid that needs the GPU
     EVICTION_PATIENCE_NS = 1000000000, // the same, where some of that work polls
     EVICTION_NS = 10000000,            // for which workers are then waited for
-    DISPATCHER_PATIENCE_NS = 4000000,  // coming back takes 30 to 150 us
-    PATIENCE_PER_GRID_NS = 250000,     // more, for each that is queued
+    DISPATCHER_PATIENCE_NS = 4000000,  // coming back takes 30 us
     DISPATCHER_PROCESSORS = 2, // that the dispatcher and the spare workers may keep from a grid
 
     // Real grids

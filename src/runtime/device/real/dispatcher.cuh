@@ -175,14 +175,6 @@ INLINE bool is_time_to_evict(Supervisor *self, Look look) {
            load_relaxed(&TREE->evictions) < SETTING(real_limit) / 4;
 }
 
-// A job tells of no progress until all its grids have ended.
-INLINE bool is_job_overdue(const Supervisor *self) {
-    uint32_t stalled = stalled_for(self);
-    return stalled > DISPATCHER_PATIENCE_NS &&
-           (stalled - DISPATCHER_PATIENCE_NS) / PATIENCE_PER_GRID_NS >=
-               min(pending_launches(), LONGEST_REAL_CHAIN);
-}
-
 // Whether the GPU is better off without us, while the launchers are idle. Nothing can happen while
 // one job is in flight that needs nothing of us, and that may be crowded, or waiting for our
 // multiprocessor.
@@ -191,7 +183,7 @@ INLINE bool should_clear_gpu(const Supervisor *self, Look look) {
     if (!GRAPH_HAS(BROOD_MAY_BE_REAL)) return false;
     if (has_stuck_hog(self)) return !has_work(self, look) || look.live == look.arriving;
     return look.real_unretired == 1 && !look.real_waiting && !load->launches_more &&
-           !has_work(self, look) && (load->crowds || is_job_overdue(self));
+           !has_work(self, look) && (load->crowds || stalled_for(self) > DISPATCHER_PATIENCE_NS);
 }
 
 // Workers that are on their way may be behind a hog, so we cannot wait to dismiss them.

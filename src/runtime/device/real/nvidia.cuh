@@ -60,13 +60,10 @@ INLINE void launch_in_order(const Launch *launch, uint32_t before) {
 
 enum { LEAST_JOB_PLACES = 2 }; // for a grid and its finisher
 
-// Of all trees.
-INLINE uint32_t pending_launches(void) {
-    return load_relaxed((uint32_t *)&POINTER(BroodCommon, common)->real_launches);
-}
-
 INLINE bool has_places_for_job(void) {
-    return pending_launches() + LEAST_JOB_PLACES <= SETTING(real_limit);
+    return load_relaxed((uint32_t *)&POINTER(BroodCommon, common)->real_launches) +
+               LEAST_JOB_PLACES <=
+           SETTING(real_limit);
 }
 
 // Takes up to `most` places under the limit that all trees share, or none if there are not `least`.
