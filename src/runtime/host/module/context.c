@@ -70,25 +70,6 @@ cudaError_t number_from_environment(const char *name, size_t low, size_t high, s
     return BAD_SETTING;
 }
 
-cudaError_t find_setup_stream(Context *context, cudaStream_t *stream) {
-    if (!context->setup_stream)
-        TRY(cudaStreamCreateWithFlags(&context->setup_stream, cudaStreamNonBlocking));
-    *stream = context->setup_stream;
-    return cudaSuccess;
-}
-
-cudaError_t allocate(Context *context, char **memory, size_t size, size_t zeroed) {
-    cudaStream_t stream;
-    TRY(find_setup_stream(context, &stream));
-    TRY(cudaMalloc((void **)memory, size));
-    Allocation *allocation = malloc(sizeof *allocation);
-    if (!allocation) abort();
-    *allocation = (Allocation){context->allocations, *memory};
-    context->allocations = allocation;
-    TRY(cudaMemsetAsync(*memory, 0, zeroed, stream));
-    return cudaStreamSynchronize(stream);
-}
-
 // The device leaves only a flag, since memory that the host could watch takes 2 ms to set up.
 static cudaError_t explain_refusals(Context *context) {
     BroodCommon common;
@@ -179,7 +160,7 @@ void close_image(const Image *image) {
         for (Allocation *each = context->allocations; each; each = each->next)
             cudaFree(each->memory);
         if (context->arena) explain_refusals(context);
-        if (context->setup_stream) cudaStreamDestroy(context->setup_stream);
+        forget_setup(context);
         forget_slots(context);
         forget_votes(context);
         forget_trials(context);

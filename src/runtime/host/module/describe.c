@@ -123,12 +123,8 @@ cudaError_t describe_graph(Context *context, uint32_t graph, bool has_dispatcher
             TRY(describe_kernel(context, i));
     }
     if (!context->info_has_changed) return cudaSuccess;
-    cudaStream_t stream;
-    TRY(find_setup_stream(context, &stream));
-    TRY(cudaMemcpyAsync((void *)context->settings.device, context->info,
-                        brood_device_bytes(manifest->kernel_count), cudaMemcpyHostToDevice,
-                        stream));
-    TRY(cudaStreamSynchronize(stream));
+    TRY(upload(context, (void *)context->settings.device, context->info,
+               brood_device_bytes(manifest->kernel_count)));
     context->info_has_changed = false;
     return cudaSuccess;
 }

@@ -199,7 +199,8 @@ static cudaError_t prepare(Tree *tree) {
     settings->shared_bytes = (uint32_t)config->dynamicSmemBytes;
     brood_use_slot(settings, tree->booking.slot->memory, tree->booking.slot->index);
     TRY(fit_stack(context, kernel->graph, &settings->stack_bytes));
-    return describe_graph(context, kernel->graph, has_dispatcher);
+    TRY(describe_graph(context, kernel->graph, has_dispatcher));
+    return await_setup(context, config->stream, tree->booking.is_captured);
 }
 
 cudaError_t launch_marker(const BroodManifest *manifest, BroodSettings settings, uint32_t mark,

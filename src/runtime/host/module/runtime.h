@@ -141,6 +141,8 @@ typedef struct Context {
     BroodSettings settings; // those that all trees share
     size_t sized_for;       // the pending limit that the records were counted for
     cudaStream_t setup_stream;
+    cudaEvent_t setup_done;
+    bool has_pending_setup;
     cudaStream_t votes_stream;
     BroodVotes *votes; // a late copy of the device's
     Allocation *allocations;
@@ -178,11 +180,17 @@ cudaError_t limit_to_root(int *blocks, const void *kernel, int threads, size_t s
 cudaError_t open_context(Context *context);
 // Call before the context is destroyed.
 void close_context(Context *context);
-cudaError_t find_setup_stream(Context *context, cudaStream_t *stream);
-// The first `zeroed` bytes are zero.
-cudaError_t allocate(Context *context, char **memory, size_t size, size_t zeroed);
 // Leaves `*value` as it is if the variable is not set. Explains a BAD_SETTING.
 cudaError_t number_from_environment(const char *name, size_t low, size_t high, size_t *value);
+
+// ---- setup.c ----
+
+cudaError_t find_setup_stream(Context *context, cudaStream_t *stream);
+// These two take effect by the next await_setup(). The first `zeroed` bytes are then zero.
+cudaError_t allocate(Context *context, char **memory, size_t size, size_t zeroed);
+cudaError_t upload(Context *context, void *to, const void *from, size_t size);
+cudaError_t await_setup(Context *context, cudaStream_t stream, bool is_captured);
+void forget_setup(Context *context);
 
 // ---- prime.c ----
 

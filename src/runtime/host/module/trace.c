@@ -127,8 +127,7 @@ static cudaError_t allocate_log(Context *context, BroodEventLog **events) {
     TRY(number_from_environment("BROOD_TRACE_MIB", 1, MAX_LOG_MIB, &mib));
     BroodEventLog head = {.capacity = (mib << 20) / sizeof(BroodEvent)};
     TRY(allocate(context, (char **)events, sizeof head + (mib << 20), sizeof head));
-    TRY(cudaMemcpyAsync(*events, &head, sizeof head, cudaMemcpyHostToDevice,
-                        context->setup_stream));
+    TRY(upload(context, *events, &head, sizeof head));
     return cudaStreamSynchronize(context->setup_stream);
 }
 
