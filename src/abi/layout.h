@@ -22,6 +22,7 @@ enum {
     BROOD_MAP_PAGE_WORDS = 1 << 15, // a pool's map is a whole number of these
     BROOD_PLAIN_SHARED = 48 << 10,  // what a block gets without the host's opt-in
     BROOD_STREAM_SHARED = 16,       // what a block outside a worker takes for its implicit stream
+    BROOD_DEFAULT_STACK = 1024,     // NVIDIA's limit, in bytes
     BROOD_STATIC_STACK = 2048,      // bytes of stack that recursion has at the default limit
     BROOD_CALLEE_FRAMES = 1024,     // bytes past those, for the calls that its deepest frame makes
     BROOD_TASK_SLICE = 528,         // bytes that each warp of a worker with tasks has at least

@@ -44,6 +44,7 @@ typedef struct BroodGraphEntry {
     uint32_t warp_shared;        // the same for each warp
     uint32_t has_unknown_shared; // some launch does not tell
     uint32_t slice_alignment;
+    uint32_t is_loaded_late; // at its first tree, and not with the image
     uint32_t has_deep_calls; // so that the stack that its threads need is unknown
     uint32_t local_bytes;    // the most that any of its entries declares
 } BroodGraphEntry;

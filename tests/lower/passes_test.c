@@ -86,11 +86,24 @@ static void test_workers(void) {
            !entry_has(dump, "parent$worker", "brood_tell.run"));
 }
 
+static const char *table_in(const char *dump) {
+    const char *table = strstr(dump, " brood_entries[");
+    EXPECT(table);
+    return arena_substring(arena, table, strcspn(table, ";"));
+}
+
+#define REAL_WITH_FRAME(bytes)                                                                     \
+    FAMILY(".local .align 4 .b8 frame[" #bytes "]; st.local.u32 [frame], 1; bar.sync 1, 32;")
+
 static void test_table(void) {
-    const char *dump = after("table", FAMILY("")), *table = strstr(dump, " brood_entries[");
-    EXPECT(table && strstr(table, "= {0, "));
-    const char *line = arena_substring(arena, table, strcspn(table, ";"));
-    EXPECT(strstr(line, "parent$worker") && strstr(line, "parent$root") && strstr(line, "child"));
+    const char *dump = after("table", REAL_WITH_FRAME(1024)), *table = table_in(dump);
+    EXPECT(strstr(table, "parent$worker") && strstr(table, "parent$root") &&
+           strstr(table, "child"));
+    EXPECT(!entry_has(dump, "parent$dispatcher", "parent$worker"));
+    dump = after("table", REAL_WITH_FRAME(1028)), table = table_in(dump);
+    EXPECT(strstr(table, "parent$marker") && !strstr(table, "parent$worker") &&
+           !strstr(table, "child"));
+    EXPECT(entry_has(dump, "parent$dispatcher", "parent$worker"));
 }
 
 static void test_roots(void) {

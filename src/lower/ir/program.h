@@ -100,6 +100,8 @@ typedef struct Graph {
     bool has_reach; // some kernel has
     uint32_t task_units;
     uint32_t local_bytes; // the most that any of its entries declares
+    Functions entries;    // but for its starters
+    bool is_loaded_late;  // at its first tree, and not with the image
     PtxFunction *worker, *dispatcher, *finisher;
 } Graph;
 
@@ -127,6 +129,11 @@ typedef struct Program {
 
 static inline bool is_enabled(const Program *program, BroodOptimisation optimisation) {
     return !(program->disabled >> optimisation & 1);
+}
+
+// Whether it has, or is to get, a starter under its own name.
+static inline bool is_starter(const Kernel *kernel) {
+    return kernel->graph->needs_brood && kernel->traits & BROOD_LAUNCHES;
 }
 
 static inline uint32_t align_up(uint32_t value, uint32_t alignment) {

@@ -87,6 +87,7 @@ void finish_entry(Entry *entry, Graph *graph, const Kernel *kernel) {
     answer_facts(program, graph, kernel, body);
     answer_settings(program, body, entry->settings);
     VEC_PUSH(program->arena, &program->entries, body->function);
+    if (graph && entry->settings) VEC_PUSH(program->arena, &graph->entries, body->function);
 }
 
 void store_arguments(Builder *builder, const Kernel *kernel, const PtxFunction *from,

@@ -52,6 +52,7 @@ static BroodGraphEntry graph_entry(Writer *writer, const Graph *graph) {
                              .warp_shared = graph->warp_shared,
                              .has_unknown_shared = graph->has_unknown_shared,
                              .slice_alignment = graph->slice_alignment,
+                             .is_loaded_late = graph->is_loaded_late,
                              .has_deep_calls = graph->has_deep_calls,
                              .local_bytes = graph->local_bytes};
     entry.worker = name_of(writer, graph->worker);

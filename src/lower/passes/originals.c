@@ -70,7 +70,7 @@ void settle_originals(Program *program) {
     VEC_EACH (member, &program->originals) {
         PtxFunction *function = *member;
         const Kernel *kernel = map_get_pointer(&program->kernel_of, function);
-        if (kernel && kernel->graph->needs_brood && kernel->traits & BROOD_LAUNCHES) {
+        if (kernel && is_starter(kernel)) {
             become_starter(program, kernel);
             has_starters = true;
         } else if (summary_of(program, function)->needs_brood) {

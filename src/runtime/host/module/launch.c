@@ -168,7 +168,7 @@ static cudaError_t prepare(Tree *tree) {
     for (uint32_t i = 0; i < manifest->kernel_count; i++)
         if (kernels_of(manifest)[i].graph == kernel->graph && kernels_of(manifest)[i].shared_varies)
             TRY(read_opt_in(context, i));
-    TRY(prime_context(context));
+    TRY(prime_for(context, kernel->graph));
     if (!has_valid_shape(tree)) return cudaErrorNotSupported;
     TRY(size_pools(context, tree->graph));
     if (is_faster_without_us(tree)) return cudaErrorNotSupported;

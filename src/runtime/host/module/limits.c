@@ -66,7 +66,7 @@ typedef struct StackPlan {
 static StackPlan plan_stack(const Context *context, const BroodGraphEntry *graph, size_t frame) {
     size_t calls = grown_stack(context, context->manifest->has_recursion ? RECONVERGING_FACTOR : 1);
     StackPlan plan = {frame, 0, graph->has_deep_calls ? calls : 0};
-    if (graph->traits & BROOD_RECURSES && context->user_stack > NVIDIA_STACK_LIMIT) {
+    if (graph->traits & BROOD_RECURSES && context->user_stack > BROOD_DEFAULT_STACK) {
         plan.frame += BROOD_CALLEE_FRAMES;
         plan.recursion = grown_stack(context, FLATTENED_FACTOR);
     }

@@ -1,6 +1,7 @@
-// Some calls make all later work wait for the kernels that are running: a change to a kernel's
-// attributes, and the first launch of one that could itself launch. A running kernel may be waiting
-// for that work. So a context's first tree does them all, where nvcc's own launch would wait too.
+// Some calls make all later work wait for the kernels that are running: loading a kernel, a change
+// to its attributes, and the first launch that NVIDIA's runtime takes part in. A running kernel may
+// be waiting for that work. So the first tree does them all, where nvcc's own launch would wait
+// too.
 #include "runtime/host/module/runtime.h"
 
 // What it may use is judged by the user's own kernel.
@@ -24,7 +25,18 @@ static cudaError_t leave_shared_to_workers(const Context *context, BroodName roo
                                 cudaFuncAttributePreferredSharedMemoryCarveout, percent);
 }
 
-static cudaError_t prime_kernel(Context *context, const BroodKernelEntry *kernel) {
+static cudaError_t load(const void *kernel) {
+    return kernel ? cudaFuncGetAttributes(&(struct cudaFuncAttributes){0}, kernel) : cudaSuccess;
+}
+
+static cudaError_t load_entry(const Context *context, BroodName name) {
+    return load(name ? named(context->manifest, name) : NULL);
+}
+
+static cudaError_t prime_kernel(Context *context, uint32_t index) {
+    const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
+    TRY(load_entry(context, kernel->seed));
+    if (kernel->bypass) TRY(load(context->kernels[index].stub));
     const BroodName forms[] = {kernel->root, kernel->capped_root, kernel->grid, kernel->batch};
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
         TRY(allow_all_shared(context, forms[i]));
@@ -36,17 +48,25 @@ static cudaError_t prime_kernel(Context *context, const BroodKernelEntry *kernel
     return leave_shared_to_workers(context, kernel->capped_root, percent);
 }
 
-cudaError_t prime_context(Context *context) {
+static cudaError_t prime_graph(Context *context, uint32_t index) {
     const BroodManifest *manifest = context->manifest;
-    if (context->is_primed) return cudaSuccess;
-    for (uint32_t i = 0; i < manifest->graph_count; i++)
-        TRY(allow_all_shared(context, graphs_of(manifest)[i].worker));
+    TRY(allow_all_shared(context, graphs_of(manifest)[index].worker));
+    TRY(load_entry(context, graphs_of(manifest)[index].dispatcher));
     for (uint32_t i = 0; i < manifest->kernel_count; i++)
-        TRY(prime_kernel(context, &kernels_of(manifest)[i]));
+        if (kernels_of(manifest)[i].graph == index) TRY(prime_kernel(context, i));
+    context->graphs[index].is_primed = true;
+    return cudaSuccess;
+}
+
+cudaError_t prime_for(Context *context, uint32_t graph) {
+    const BroodManifest *manifest = context->manifest;
+    if (context->graphs[graph].is_primed) return cudaSuccess;
+    TRY(prime_graph(context, graph));
+    for (uint32_t i = 0; i < manifest->graph_count; i++)
+        if (!context->graphs[i].is_primed && !graphs_of(manifest)[i].is_loaded_late)
+            prime_graph(context, i); // a failure comes again at its own tree
     cudaLaunchConfig_t config = {.gridDim = {1, 1, 1}, .blockDim = {1, 1, 1}};
     TRY(find_setup_stream(context, &config.stream));
-    TRY(cudaLaunchKernelExC(&config, named(manifest, manifest->primer),
-                            (void *[]){&(BroodSettings){0}}));
-    context->is_primed = true;
-    return cudaSuccess;
+    return cudaLaunchKernelExC(&config, named(manifest, manifest->primer),
+                               (void *[]){&(BroodSettings){0}});
 }

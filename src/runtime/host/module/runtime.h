@@ -19,7 +19,7 @@
 // No call of CUDA's gives this.
 #define BAD_SETTING ((cudaError_t)-1)
 
-enum { NVIDIA_PENDING_LIMIT = 2048, NVIDIA_SYNC_DEPTH = 2, NVIDIA_STACK_LIMIT = 1024 };
+enum { NVIDIA_PENDING_LIMIT = 2048, NVIDIA_SYNC_DEPTH = 2 };
 
 // ---- image.c: what is the same in every context ----
 
@@ -105,6 +105,7 @@ typedef struct GraphState {
     bool lacks_shared;              // some block that may be launched does not fit the first kind
     uint64_t trees;                 // that the host has launched
     bool has_slow_grids;            // which are to be real ones
+    bool is_primed;
     Trial trial;
     size_t frame; // the largest of its entries, if it needs a stack
 } GraphState;
@@ -147,7 +148,7 @@ typedef struct Context {
     BroodVotes *votes; // a late copy of the device's
     Allocation *allocations;
     Slots for_streams, for_captures;
-    bool has_used_arena_slot, is_primed;
+    bool has_used_arena_slot;
 } Context;
 
 // A visit holds the runtime's lock. It may allocate while some stream is being captured, and the
@@ -198,7 +199,8 @@ void forget_setup(Context *context);
 // overlap it.
 enum { MOST_OVERLAPPED_PERCENT = 30 };
 
-cudaError_t prime_context(Context *context);
+// Call for each tree.
+cudaError_t prime_for(Context *context, uint32_t graph);
 
 // ---- pools.c ----
 
