@@ -77,7 +77,8 @@ enum {
     DISPATCHER_PROCESSORS = 2, // that the dispatcher and the spare workers may keep from a grid
 
     // Real grids
-    CROWDED_QUEUE = 96, // fewer go side by side, with their successors (segsort)
+    CROWDED_QUEUE = 96,   // fewer go side by side, with their successors (segsort)
+    MANY_REAL_GRIDS = 24, // small ones then go in step, whatever follows them or runs beside them
     SMALLEST_REAL_BATCH = 8,
     SMALL_REAL_GRID = 32, // blocks; it joins a batch even if the queue is not crowded
     FIRST_REAL_ROUND = 3, // grids of a chain; finding more would hold up the first

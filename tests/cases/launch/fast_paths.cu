@@ -226,8 +226,8 @@ template <int Cycles> __global__ void launch_timed_grids() {
 
 __global__ void launch_real_grids() { count_as_real_grid<<<1, 32, UNORDERED>>>(); }
 
-__global__ void launch_real_chains() {
-    for (int i = 0; i < 2; i++) count_as_real_grid<<<1, 32>>>();
+template <int Blocks> __global__ void launch_real_chains() {
+    for (int i = 0; i < 2; i++) count_as_real_grid<<<Blocks, 32>>>();
 }
 
 // The host's grid is not run by a team, so these scenarios start one level down.
@@ -343,6 +343,8 @@ int main() {
         run(name, launch_timed_grids<1000000>);
     for (auto name : {"quick grids once", "quick grids twice", "quick grids again"})
         run(name, launch_timed_grids<0>);
-    run("crowd of real grids", launch_real_chains, 96);
-    run("one real grid fewer", launch_real_chains, 95);
+    run("crowd of real grids", launch_real_chains<33>, 96);
+    run("one real grid fewer", launch_real_chains<33>, 95);
+    run("many small real chains", launch_real_chains<1>, 24);
+    run("one small real chain fewer", launch_real_chains<1>, 23);
 }

@@ -67,6 +67,7 @@ PAIRS = (
     ("known_slow", "slow grids again", "slow grids once"),
     ("known_slow", "slow grids again", "quick grids again"),
     ("real_batch", "crowd of real grids", "one real grid fewer"),
+    ("real_batch", "many small real chains", "one small real chain fewer"),
     *(("independent", f"{kind} apart", f"{kind} meet") for kind in SLICES),
     ("no_barrier", "guarded grids apart", "guarded grids meet"),
     ("member_batch", "whole grids apart", "whole grids meet"),

@@ -134,22 +134,30 @@ INLINE void size_workers(Supervisor *self, Look look, bool clears_gpu) {
 
 static_assert((int)SMALLEST_REAL_BATCH >= GRID_LAUNCHERS, "all launchers must come to join grids");
 
-// Spreads the grids over the `idle` launchers. A crowded queue waits for all of them. A few
-// are joined only while no others run, which may be about to launch more.
+// A few grids are joined only while no others run, which may be about to launch more.
+INLINE Joining choose_joining(Look look) {
+    uint32_t waiting = look.real_waiting;
+    if (!GRAPH_HAS(BROOD_BATCHES) || waiting < SMALLEST_REAL_BATCH) return JOINS_NONE;
+    if (waiting >= CROWDED_QUEUE) return JOINS_ALL;
+    if (waiting >= MANY_REAL_GRIDS) return JOINS_SMALL;
+    return waiting == look.real_unretired ? JOINS_SMALL_AND_LAST : JOINS_NONE;
+}
+
+// Spreads the grids over the `idle` launchers. Joining takes them all, for which a crowd waits.
 INLINE void hand_out_grids(Supervisor *self, Look look, uint32_t idle) {
     uint32_t waiting = look.real_waiting;
-    bool is_crowd = GRAPH_HAS(BROOD_BATCHES) && waiting >= CROWDED_QUEUE,
-         are_all_idle = idle == low_bits(GRID_LAUNCHERS);
-    if (is_crowd && !are_all_idle) return;
-    bool joins = GRAPH_HAS(BROOD_BATCHES) && waiting >= SMALLEST_REAL_BATCH && are_all_idle &&
-                 waiting == look.real_unretired;
-    LauncherTask task = is_crowd ? LAUNCH_BATCHES : joins ? LAUNCH_FEW_BATCHED : LAUNCH_GRIDS;
-    if (joins && !self->real_taken && !self->workers_started)
+    Joining joining = choose_joining(look);
+    if (idle != low_bits(GRID_LAUNCHERS)) {
+        if (joining == JOINS_ALL) return;
+        joining = JOINS_NONE;
+    }
+    if (joining && !self->real_taken && !self->workers_started)
         give_task(WORKERS_LAUNCHER, REHEARSE, 0, 0);
 #pragma unroll 1
     for (; waiting && idle; idle &= idle - 1) {
         uint32_t count = min((waiting - 1) / __popc(idle) + 1, WINDOW);
-        give_task(lowest_bit(idle), task, self->real_taken, count);
+        brood_launchers[lowest_bit(idle)].joining = joining;
+        give_task(lowest_bit(idle), LAUNCH_GRIDS, self->real_taken, count);
         self->real_taken += count, waiting -= count;
     }
 }

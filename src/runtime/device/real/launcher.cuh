@@ -8,8 +8,6 @@ enum { LAUNCHERS = GRID_LAUNCHERS + 1, WORKERS_LAUNCHER = GRID_LAUNCHERS, MOST_J
 typedef enum LauncherTask {
     NO_TASK,
     LAUNCH_GRIDS,
-    LAUNCH_FEW_BATCHED, // join the small ones that have no successor
-    LAUNCH_BATCHES,
     LAUNCH_WORKERS,
     REHEARSE,   // launch a finisher with nothing to do, which brings NVIDIA's code into the caches
     AWAIT_ROOT, // so that the dispatcher is not quiet while a root that it overlaps runs
@@ -19,6 +17,7 @@ typedef enum LauncherTask {
 typedef struct Launcher {
     LauncherTask task;     // it clears this when it is done
     uint32_t first, count; // in the queue of real grids, or a count of workers
+    Joining joining;
     Window window;
     Part parts[32];
 } Launcher;
@@ -85,18 +84,17 @@ INLINE void end_part(Part part) {
 }
 
 // Returns how many jobs the window holds.
-INLINE uint32_t fill_window(Launcher *self, uint32_t task) {
+INLINE uint32_t fill_window(Launcher *self) {
     take_from_queue(&self->window, self->first, self->count);
-    if (!GRAPH_HAS(BROOD_BATCHES) || task == LAUNCH_GRIDS) return self->count;
-    return join_in_batches(&self->window, self->count, task == LAUNCH_BATCHES,
-                           self == brood_launchers);
+    if (!GRAPH_HAS(BROOD_BATCHES) || !self->joining) return self->count;
+    return join_in_batches(&self->window, self->count, self->joining, self == brood_launchers);
 }
 
 // Sees to a window, some jobs at a time, or starts workers. Both share one statement for their
 // launches, which keeps the dispatcher small. The whole warp calls.
 INLINE void do_task(Launcher *self, uint32_t task, const Processor *processor) {
-    bool has_grids = GRAPH_HAS(BROOD_MAY_BE_REAL) && task < LAUNCH_WORKERS;
-    uint32_t lane = lane_index(), left = has_grids ? fill_window(self, task) : 0, lanes = 32;
+    bool has_grids = GRAPH_HAS(BROOD_MAY_BE_REAL) && task == LAUNCH_GRIDS;
+    uint32_t lane = lane_index(), left = has_grids ? fill_window(self) : 0, lanes = 32;
     const Ref *heads = self->window.heads;
     Job job = {};
     uint32_t kinds = 0; // of the job that this lane launches for

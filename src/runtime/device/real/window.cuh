@@ -8,6 +8,10 @@
 enum { GRID_LAUNCHERS = BROOD_DISPATCHER_THREADS / 32 - 2 };
 enum { WINDOW = 1024, GROUPS = 32, ROWS_AT_ONCE = 8 };
 
+// Which grids may join a batch. Unless there are many, large ones are better off as themselves, and
+// those with successors in chains of their own.
+typedef enum Joining { JOINS_NONE, JOINS_SMALL_AND_LAST, JOINS_SMALL, JOINS_ALL } Joining;
+
 // The grids of the windows that could be one launch.
 typedef struct Group {
     uint64_t key;
@@ -110,9 +114,8 @@ INLINE uint32_t find_group(uint64_t key, uint32_t blocks, const Ref *ref) {
     return index;
 }
 
-// The whole warp calls. Unless there is a crowd, large grids are better off as themselves, and
-// those with successors in chains of their own.
-INLINE void count_groups(Window *window, uint32_t count, bool is_crowd) {
+// The whole warp calls.
+INLINE void count_groups(Window *window, uint32_t count, Joining joining) {
 #pragma unroll 1
     for (uint32_t first = 0; first < count; first += ROWS_AT_ONCE * 32) {
         uint64_t keys[ROWS_AT_ONCE];
@@ -121,8 +124,9 @@ INLINE void count_groups(Window *window, uint32_t count, bool is_crowd) {
         for (uint32_t row = 0, i = first + lane_index(); row < ROWS_AT_ONCE; row++, i += 32) {
             uint4 quad = *(const uint4 *)&record_at(window->heads[i])->batch_key;
             keys[row] = (uint64_t)quad.y << 32 | quad.x, blocks[row] = quad.z;
-            if (!is_crowd &&
-                (quad.z > SMALL_REAL_GRID) | (record_at(window->heads[i])->links.next != 0))
+            if (joining != JOINS_ALL &&
+                (quad.z > SMALL_REAL_GRID) |
+                    (record_at(window->heads[i])->links.next != 0 & joining != JOINS_SMALL))
                 blocks[row] = 0;
         }
         sync_warp(); // or each load would wait for the row before
@@ -182,12 +186,12 @@ INLINE void make_batches(Group *own) {
 }
 
 // All launchers of grids call, with all their lanes. Returns how many heads the window has left.
-INLINE uint32_t join_in_batches(Window *window, uint32_t count, bool is_crowd,
+INLINE uint32_t join_in_batches(Window *window, uint32_t count, Joining joining,
                                 bool is_first_launcher) {
     Group *own = &brood_groups[lane_index()];
     if (is_first_launcher) *own = Group{};
     sync_launchers();
-    count_groups(window, count, is_crowd);
+    count_groups(window, count, joining);
     sync_launchers();
     if (is_first_launcher) make_batches(own);
     sync_launchers();
