@@ -30,6 +30,7 @@ NOTICED, MISSED = "noticed", "NOT NOTICED"
 CASES = [
     "^handoffs/",
     "^hardware/(child_assert_names_its_block|grid_barrier_beside_others)$",
+    "^hardware/batch_polls_for_successor$",
     "^launch/(fast_paths|stream_shared_by_block|streams_and_events|wide_grids_in_turn)$",
     "^launch/(one_thread_forks|small_children_of_root|children_during_root|relaunch_order)$",
     "^launch/(slices_of_lanes|blocks_of_other_sizes)$",

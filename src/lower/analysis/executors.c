@@ -193,6 +193,7 @@ static bool is_worth_a_trial(const Program *program, const Kernel *leaf) {
 static bool may_batch(const Program *program, const Kernel *kernel) {
     if (kernel->needs_own_grid || has(kernel, BROOD_RECURSES) || !kernel->is_child) return false;
     if (is_misaligned(kernel)) return kernel->traits & BROOD_MAY_BE_REAL;
+    if (has(kernel, BROOD_POLLS) && kernel->twin_obstacle) return false; // see likeness.cuh
     return has(kernel, BROOD_ALWAYS_REAL) && is_enabled(program, BROOD_OPT_BATCH);
 }
 

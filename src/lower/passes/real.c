@@ -42,6 +42,7 @@ static PtxFunction *build_form(Program *program, const Kernel *kernel, Virtual f
     else call_scheduler(builder, "brood_grid_begin");
     add_kernel_body(&entry, kernel, &body);
     place_label(builder, past);
+    if (form == AS_BATCH) call_scheduler(builder, "brood_batch_end");
     finish_entry(&entry, kernel->graph, kernel);
     // Where a batch form cannot take a block, the grid goes alone. The grid form must take any.
     bool bounds_block = kernel->required_block || ptx_find_attribute(function, "maxntid");

@@ -97,6 +97,22 @@ INLINE void finish_real(Ref ref) {
     if (ready.ref) publish_ready(ready);
 }
 
+// Every thread of a batch form calls last. Those of a row may count themselves on their record's
+// key, which is the batch's at first. The last then takes the record from the finisher.
+EXPORT void brood_batch_end(void) {
+    if (!completes_in_batch(FACT(BROOD_OWN_INDEX))) return;
+    Ref batch = SETTING(real_record), *member = &batch_members(batch)[blockIdx.y], ref = *member;
+    uint64_t all =
+        record_at(batch)->batch_key + (uint64_t)gridDim.x * (blockDim.x * blockDim.y * blockDim.z);
+    uint32_t peers = active_lanes();
+    __syncwarp(peers);
+    if (peers & lanes_below()) return;
+    fence_release(); // pairs with the acquire in finish_real()
+    if (add_wide(&record_at(ref)->batch_key, __popc(peers)) + __popc(peers) != all) return;
+    *member = 0;
+    finish_real(ref);
+}
+
 // The end of the grid before it has made that grid's writes visible.
 EXPORT void brood_finish(void) {
     Ref ref = SETTING(real_record);
@@ -104,7 +120,9 @@ EXPORT void brood_finish(void) {
     Record *job = record_at(ref);
     uint32_t size = job->size, count = members_of(job),
              member = blockIdx.x * blockDim.x + threadIdx.x;
-    if (member < count) finish_real(size & REAL_BATCH ? batch_members(ref)[member] : ref);
+    Ref own = member < count ? ref : 0;
+    if (own && size & REAL_BATCH) own = batch_members(ref)[member];
+    if (own) finish_real(own);
     __syncthreads();
     if (threadIdx.x != 0) return;
     if (size & REAL_BATCH) {

@@ -82,6 +82,7 @@ INLINE void write_batch(Ref ref, const Record *example, uint32_t count, uint32_t
                                       BlockShape{example->block, example->shared_bytes});
     write_header(ref, 0, make_uint4(example->kernel, size, most_blocks, count | 1 << 16),
                  shape.block, shape.shared_bytes);
+    record_at(ref)->batch_key = example->batch_key;
 }
 
 // Where the search for a key's group starts.
@@ -123,7 +124,7 @@ INLINE void count_groups(Window *window, uint32_t count, Joining joining) {
 #pragma unroll
         for (uint32_t row = 0, i = first + lane_index(); row < ROWS_AT_ONCE; row++, i += 32) {
             uint4 quad = *(const uint4 *)&record_at(window->heads[i])->batch_key;
-            keys[row] = (uint64_t)quad.y << 32 | quad.x, blocks[row] = quad.z;
+            keys[row] = (uint64_t)quad.y << 32 | quad.x, blocks[row] = keys[row] ? quad.z : 0;
             if (joining != JOINS_ALL &&
                 (quad.z > SMALL_REAL_GRID) |
                     (record_at(window->heads[i])->links.next != 0 & joining != JOINS_SMALL))
