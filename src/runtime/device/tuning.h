@@ -27,7 +27,7 @@ enum {
     LOCAL_QUEUE_SIZE = 6,  // chains that a block keeps until it ends (quadtree)
     MOST_HELD_BACK = 1024, // of one block's launches; it could fill the arena before it ends
     LONG_BACKLOG = 128,    // entries a worker, past which teams go depth first (fibonacci_wait)
-    SMALL_FETCH = 4,       // entries that a worker takes even of a short ring (fanout)
+    SMALL_FETCH = 2,       // entries that a worker takes even of a short ring (amr)
     LOW_WATER = 8,         // of the inbox, under which it is filled again
 
     FIRST_PIECE = 8, // of a lone root's implicit stream; the total grows fourfold (stencil)
