@@ -22,9 +22,10 @@ cudaError_t read_opt_in(Context *context, uint32_t kernel) {
     return cudaSuccess;
 }
 
-// Gives a real form the kernel's own shared memory, and its implicit stream's where there is space.
-static cudaError_t prepare_form(Context *context, BroodKernelInfo *info, BroodName name,
-                                struct cudaFuncAttributes *has) {
+// A real form may have the kernel's own shared memory, and its implicit stream's where there is
+// space.
+static cudaError_t describe_form(Context *context, BroodKernelInfo *info, BroodName name,
+                                 struct cudaFuncAttributes *has) {
     TRY(cudaFuncGetAttributes(has, named(context->manifest, name)));
     int wanted = info->max_dynamic_shared + 2 * BROOD_STREAM_SHARED;
     int space = context->most_shared - (int)has->sharedSizeBytes;
@@ -32,12 +33,12 @@ static cudaError_t prepare_form(Context *context, BroodKernelInfo *info, BroodNa
     return cudaSuccess;
 }
 
-static cudaError_t prepare_forms(Context *context, const BroodKernelEntry *kernel,
-                                 BroodKernelInfo *info) {
+static cudaError_t describe_forms(Context *context, const BroodKernelEntry *kernel,
+                                  BroodKernelInfo *info) {
     struct cudaFuncAttributes grid = {0}, batch = {0};
     info->grid_max_shared = info->max_dynamic_shared;
-    if (kernel->grid) TRY(prepare_form(context, info, kernel->grid, &grid));
-    if (kernel->batch) TRY(prepare_form(context, info, kernel->batch, &batch));
+    if (kernel->grid) TRY(describe_form(context, info, kernel->grid, &grid));
+    if (kernel->batch) TRY(describe_form(context, info, kernel->batch, &batch));
     // A grid that polls may count on the occupancy of its own code. Registers come in eights.
     bool is_worse =
         kernel->traits & BROOD_POLLS && (grid.numRegs + 7) / 8 > (info->registers + 7) / 8;
@@ -64,7 +65,7 @@ static cudaError_t describe_kernel(Context *context, uint32_t index) {
         info->cache_mode = has.cacheModeCA;
         info->carveout = has.preferredShmemCarveout;
     }
-    TRY(prepare_forms(context, kernel, info));
+    TRY(describe_forms(context, kernel, info));
     state->is_described = context->info_has_changed = true;
     return cudaSuccess;
 }
