@@ -68,9 +68,9 @@ INLINE Step open_for_persistent(Team *team) {
 }
 
 // Space that is broken up takes long to come free again, so a team keeps it for work that needs
-// it.
+// it. Not where blocks yield: they would come round for ever, ahead of the work that they wait for.
 INLINE bool would_waste_footprint(const Team *team, uint32_t footprint) {
-    if (footprint_width(footprint) * 4 > footprint_width(team->footprint) ||
+    if (GRAPH_HAS(BROOD_YIELDS) || footprint_width(footprint) * 4 > footprint_width(team->footprint) ||
         footprint_width(team->footprint) * 4 <= SETTING(worker_warps))
         return false;
     Entry front = inbox_front().entry;
