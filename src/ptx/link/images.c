@@ -96,7 +96,14 @@ static void read_cubin(Search *search, Bytes cubin) {
         char *ptx = arena_alloc(search->arena, lines.size + 1);
         for (size_t at = 0; at < lines.size; at++)
             ptx[at] = lines.start[at] ? lines.start[at] : '\n';
-        add_unit(search, ptx, lines.size);
+        // Files that were assembled apart and then linked follow each other in one section.
+        char *start = ptx, *version = strstr(ptx, ".version ");
+        while (version && (version = strstr(version + 1, "\n.version "))) {
+            add_unit(search, arena_format(search->arena, "%.*s", (int)(version - start), start),
+                     version - start);
+            start = version;
+        }
+        add_unit(search, start, ptx + lines.size - start);
     }
 }
 
