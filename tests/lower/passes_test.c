@@ -118,9 +118,10 @@ static void test_real(void) {
     EXPECT(!entry(after("real", FAMILY("")), "parent$dispatcher"));
     const char *dump = after("real", FAMILY("bar.arrive 1, 64;" STORE("%nctaid.x")));
     EXPECT(entry_has(dump, "parent$dispatcher", "LaunchDevice") && entry(dump, "parent$finisher"));
+    EXPECT(!entry(dump, "child$grid"));
+    dump = after("fold", FAMILY("bar.arrive 1, 64;" STORE("%nctaid.x")));
     EXPECT(entry_has(dump, "child$batch", "bar.arrive") &&
            !entry_has(dump, "child$batch", "%nctaid"));
-    EXPECT(!entry(dump, "child$grid"));
     dump = after("real", KERNEL("leaf", "") FAMILY("bar.arrive 1, 64;" LAUNCH("leaf")));
     EXPECT(!entry_has(dump, "child$grid", "__cudaCDP2"));
 }
