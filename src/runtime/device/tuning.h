@@ -61,6 +61,8 @@ enum {
     // Idle warps and polls
     SHORTEST_NAP_NS = 64,
     LONGEST_NAP_NS = 2048,
+    RUNS_IN_TURN =
+        1024, // of a team, or rounds of tasks; a turn's end costs a trip through the ring
     SPINS_BETWEEN_LOOKS = 16, // of a polling loop
     POLLING_TURN_NS = 100000, // for which a polling block keeps its team while other work waits
 

@@ -28,7 +28,7 @@ INLINE bool continue_with_next(Team *team) {
     if (GRAPH_HAS(BROOD_IMPLICIT) && team->implicit_last) ref = implicit, chains++;
     if (!GRAPH_HAS(BROOD_TAILS)) links.tail_first = 0;
     uint32_t continuations = chains + (links.next != 0) + (links.tail_first != 0);
-    if (team->owner_is_shared | (continuations > 1)) return false;
+    if (team->owner_is_shared | (continuations > 1) | is_turn_over(team)) return false;
     ref |= links.next | links.tail_first;
     uint32_t acquire = false;
     Entry entry = 0;

@@ -40,10 +40,10 @@ EXPORT uint64_t brood_claim_relaunch(void *code, dim3 grid, dim3 block, uint32_t
                     (block.y == (own >> 11 & 2047)) & (block.z == own >> 22) &
                     (shared == team->record.shared_bytes);
     bool is_first = !VOLATILE(Ref, *last_launched(team));
-    bool may = is_alike & is_first & (team->state == TEAM_WHOLE_GRID) &
+    bool may = is_alike & is_first & (team->state == TEAM_WHOLE_GRID) & !is_turn_over(team) &
                !(GRAPH_HAS(BROOD_WIDE_LEAF) ? team->persistent : 0);
     may &= atomicExch(&team->claimed, GET(GENERATION) + 1) != GET(GENERATION) + 1;
-    if (may) own_offspring()->heir = generation_mark() + kernel + 1;
+    if (may) own_offspring()->heir = generation_mark() + kernel + 1, count_run(team);
     return may;
 }
 

@@ -163,6 +163,11 @@ INLINE uint32_t choose_tasks(Rounds *self, Team *team) {
     uint32_t busy = warp_votes(self->ref), queued = task_queue()->end - task_queue()->oldest;
     uint32_t ready = __popc(busy) + queued, width = self->width;
     bool has_extra = (ready > (self->is_slow ? 1 : width)) | (ready && team->stack);
+    // With more in its queue, the team would not come to the ring any sooner.
+    if (takes_turns() && self->count % RUNS_IN_TURN == 0 && !queued && !team->stack) {
+        offer_tasks(self->ref);
+        return self->ref = 0;
+    }
     if (!(has_extra | queued)) return busy;
     bool gives = has_extra && BY_FIRST_LANE(others_want_work(self));
     if (gives && self->is_slow) NOTE_PATH(slow_tasks), width = min(width, (ready + 1) / 2);

@@ -54,7 +54,8 @@ typedef struct __align__(16) Team {
 
     uint32_t member_count, member_footprint, rounds, post_parity;
     uint32_t member_rank;   // a member's
-    uint32_t resumed_early; // from a yield, with children still running
+    uint16_t resumed_early; // from a yield, with children still running
+    uint16_t runs_in_turn;  // see takes_turns()
     Entry assignment;       // shares that are its own, and not yet taken up
 
     Ref invited_to;
@@ -262,6 +263,20 @@ INLINE int32_t long_backlog(void) {
 
 INLINE bool frames_are_short(void) {
     return GRAPH_HAS(BROOD_SUSPENDS) && VOLATILE(uint32_t, brood_worker.frames_are_short);
+}
+
+// A kernel may poll by launching itself until a flag is set, and its team would go from each grid
+// to the next for ever. So after a turn of many runs, what is ready goes to the back of the ring.
+INLINE bool takes_turns(void) { return GRAPH_HAS(BROOD_OBSERVES) && FACT(BROOD_TWINS_LAUNCH); }
+
+enum { TURN_HAS_ENDED = 0xffff }; // the next run that is counted starts another
+
+INLINE bool is_turn_over(const Team *team) {
+    return takes_turns() && VOLATILE(uint16_t, team->runs_in_turn) >= RUNS_IN_TURN;
+}
+
+INLINE void count_run(Team *team) {
+    if (takes_turns()) VOLATILE(uint16_t, team->runs_in_turn) = team->runs_in_turn + 1;
 }
 
 INLINE bool may_be_evicted(void) {

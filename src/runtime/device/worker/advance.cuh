@@ -68,9 +68,10 @@ INLINE Step open_for_persistent(Team *team) {
 }
 
 // Space that is broken up takes long to come free again, so a team keeps it for work that needs
-// it. Not where blocks yield: they would come round for ever, ahead of the work that they wait for.
+// it. Not where that work takes turns: it could come round for ever, ahead of what it waits for.
 INLINE bool would_waste_footprint(const Team *team, uint32_t footprint) {
-    if (GRAPH_HAS(BROOD_YIELDS) || footprint_width(footprint) * 4 > footprint_width(team->footprint) ||
+    if (GRAPH_HAS(BROOD_YIELDS) || is_turn_over(team) ||
+        footprint_width(footprint) * 4 > footprint_width(team->footprint) ||
         footprint_width(team->footprint) * 4 <= SETTING(worker_warps))
         return false;
     Entry front = inbox_front().entry;
@@ -233,6 +234,14 @@ INLINE bool end_run(Team *team, Ready *ready) {
     return false;
 }
 
+INLINE void end_turn(Team *team, Ready *ready) {
+    team->runs_in_turn = TURN_HAS_ENDED;
+    if (!ready->ref) return;
+    if (ready->acquire) fence_acquire(); // our release hands on only what we have acquired
+    publish_ready(*ready);
+    ready->ref = 0;
+}
+
 // True if the share has more blocks. Else `*ready` is the record to open next, if there is any.
 INLINE bool move_on(Team *team, Ready *ready) {
     if (team->stack) share_held_back(team);
@@ -242,6 +251,7 @@ INLINE bool move_on(Team *team, Ready *ready) {
 #pragma unroll 1
     while (team->state != TEAM_UNASSIGNED)
         if (end_run(team, ready)) return true;
+    if (is_turn_over(team)) end_turn(team, ready);
     if (ready->ref) return false;
     Entry entry = team->assignment;
     if (!entry) {

@@ -106,6 +106,7 @@ INLINE void lead(void) {
     Team *team = own_team();
     TeamState state = team->state;
     bool is_alone = team->is_alone;
+    if (lane_index() == 0) count_run(team);
     sync_warp();
     if (GRAPH_HAS(BROOD_RELAUNCHES) && state == TEAM_RELAUNCHED) {
         if (lane_index() == 0) change_state(team, STATE(RELAUNCHED), TEAM_WHOLE_GRID);

@@ -22,6 +22,7 @@ INLINE void set_up_worker(void) {
         Team *team = &brood_worker.teams[thread];
         team->queued = team->implicit_last = team->stop = team->invited = team->stack = 0;
         team->persistent = team->stack_words = 0;
+        if (takes_turns()) team->runs_in_turn = 0;
         if (GRAPH_HAS(BROOD_RELAUNCHES)) forget_offspring(team);
         team->state = TEAM_UNASSIGNED;
         brood_worker.orders[thread] = 0;

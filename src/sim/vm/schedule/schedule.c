@@ -28,6 +28,7 @@ enum {
     CALL_GRACE = 200000000, // nanoseconds, after which a host function counts as blocked
     HOLD = 50000000,        // nanoseconds
     ID_BITS = 40,
+    RANKED_DEPTHS = 1024,
     STRETCH_A_THREAD = 64, // instructions that take as long as the lock is held
     SMOOTHING = 16,
 };
@@ -56,12 +57,13 @@ static void pop_ready(Schedule *schedule) {
     items[at] = last;
 }
 
-// The host's transfers, then the deepest, then the oldest.
+// The host's transfers, then the deepest, then the oldest. Depths wrap around, since a kernel that
+// launches itself until a flag is set must come to stand behind the one that sets it.
 static uint64_t rank_of(VmDevice *device, const VmWork *work) {
-    const uint64_t deepest = UINT64_MAX >> ID_BITS;
     uint64_t age = device->config.seed ? next_random(&device->schedule.random) : work->id;
-    bool is_first = work->depth > deepest || (work->kind == VM_WORK_TRANSFER && !work->parent);
-    return (is_first ? 0 : deepest - work->depth) << ID_BITS | age % (UINT64_C(1) << ID_BITS);
+    bool is_first = work->kind == VM_WORK_TRANSFER && !work->parent;
+    uint64_t height = is_first ? 0 : RANKED_DEPTHS - work->depth % RANKED_DEPTHS;
+    return height << ID_BITS | age % (UINT64_C(1) << ID_BITS);
 }
 
 // With tiny blocks or many launches, further threads would only fight over the lock.

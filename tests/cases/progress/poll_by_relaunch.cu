@@ -1,0 +1,77 @@
+// Kernels wait for a flag by launching themselves again until it is set, in more chains than the
+// GPU holds. The kernel that sets it is launched last, and must get its turn.
+#include <cstdio>
+
+constexpr unsigned long long patience = 4000000000; // nanoseconds
+
+__device__ unsigned long long now() {
+    unsigned long long time;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+    return time;
+}
+
+__device__ volatile int flag;
+__device__ unsigned long long deadline;
+__device__ unsigned served;
+
+// The templates keep the ways apart, so that each is scheduled as it would be alone.
+template <int way> __global__ void set() { flag = way; }
+
+template <int way> __global__ void set_later(int steps, int threads) {
+    if (steps) set_later<way><<<1, 1, 0, cudaStreamFireAndForget>>>(steps - 1, threads);
+    else set<way><<<1, threads, 0, cudaStreamFireAndForget>>>();
+}
+
+template <int way> __device__ bool goes_on() {
+    if (threadIdx.x || blockIdx.x || now() > deadline) return false;
+    if (flag != way) return true;
+    atomicAdd(&served, 1);
+    return false;
+}
+
+template <int way, int blocks, int threads> __global__ void again() {
+    if (threads > 1) __syncthreads();
+    if (goes_on<way>()) again<way, blocks, threads><<<blocks, threads, 0, cudaStreamTailLaunch>>>();
+}
+
+template <int way, int side> __global__ void in_turns() {
+    if (goes_on<way>()) in_turns<way, 1 - side><<<1, 1024, 0, cudaStreamTailLaunch>>>();
+}
+
+template <int way> __global__ void forks(int more) {
+    if (more) forks<way><<<1, 1, 0, cudaStreamFireAndForget>>>(more - 1);
+    if (goes_on<way>()) forks<way><<<1, 1, 0, cudaStreamTailLaunch>>>(0);
+}
+
+template <int way> __global__ void root(int chains) {
+    deadline = now() + patience;
+    cudaStream_t apart = cudaStreamFireAndForget;
+    for (int i = 0; i < chains; i++) {
+        if constexpr (way == 1) again<way, 1, 1024><<<1, 1024, 0, apart>>>();
+        if constexpr (way == 2) again<way, 1, 32><<<1, 32, 0, apart>>>();
+        if constexpr (way == 3) again<way, 2, 512><<<2, 512, 0, apart>>>();
+        if constexpr (way == 4) in_turns<way, 0><<<1, 1024, 0, apart>>>();
+        if constexpr (way == 5) forks<way><<<1, 1, 0, apart>>>(0);
+    }
+    set_later<way><<<1, 1, 0, apart>>>(20, way == 2 || way == 5 ? 1024 : 1);
+}
+
+template <int way> void run(const char *name, int chains) {
+    unsigned seen = 0;
+    cudaMemcpyToSymbol(served, &seen, sizeof seen);
+    root<way><<<1, 1>>>(chains);
+    cudaError_t status = cudaMemcpyFromSymbol(&seen, served, sizeof seen);
+    printf("%s: %s, %d chains gave up\n", name, cudaGetErrorName(status), chains - (int)seen);
+}
+
+int main() {
+    int processors;
+    cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0);
+    int chains = 3 * processors;
+    cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 32768);
+    run<1>("large blocks", chains);
+    run<2>("small blocks before a large one", 6 * chains);
+    run<3>("grids", chains);
+    run<4>("two kernels in turns", chains);
+    run<5>("single threads before a large block", 6 * chains);
+}
