@@ -2,7 +2,7 @@
 // GPU holds. The kernel that sets it is launched last, and must get its turn.
 #include <cstdio>
 
-constexpr unsigned long long patience = 4000000000; // nanoseconds
+constexpr unsigned long long patience = 10000000000; // nanoseconds
 
 __device__ unsigned long long now() {
     unsigned long long time;
@@ -17,9 +17,9 @@ __device__ unsigned served;
 // The templates keep the ways apart, so that each is scheduled as it would be alone.
 template <int way> __global__ void set() { flag = way; }
 
-template <int way> __global__ void set_later(int steps, int threads) {
-    if (steps) set_later<way><<<1, 1, 0, cudaStreamFireAndForget>>>(steps - 1, threads);
-    else set<way><<<1, threads, 0, cudaStreamFireAndForget>>>();
+template <int way> __global__ void set_later(int steps, int threads, int shared) {
+    if (steps) set_later<way><<<1, 1, 0, cudaStreamFireAndForget>>>(steps - 1, threads, shared);
+    else set<way><<<1, threads, way == 6 ? shared : 0, cudaStreamFireAndForget>>>();
 }
 
 template <int way> __device__ bool goes_on() {
@@ -43,35 +43,38 @@ template <int way> __global__ void forks(int more) {
     if (goes_on<way>()) forks<way><<<1, 1, 0, cudaStreamTailLaunch>>>(0);
 }
 
-template <int way> __global__ void root(int chains) {
+template <int way> __global__ void root(int chains, int threads, int shared) {
     deadline = now() + patience;
     cudaStream_t apart = cudaStreamFireAndForget;
     for (int i = 0; i < chains; i++) {
-        if constexpr (way == 1) again<way, 1, 1024><<<1, 1024, 0, apart>>>();
+        if constexpr (way == 1 || way == 6) again<way, 1, 1024><<<1, 1024, 0, apart>>>();
         if constexpr (way == 2) again<way, 1, 32><<<1, 32, 0, apart>>>();
         if constexpr (way == 3) again<way, 2, 512><<<2, 512, 0, apart>>>();
         if constexpr (way == 4) in_turns<way, 0><<<1, 1024, 0, apart>>>();
         if constexpr (way == 5) forks<way><<<1, 1, 0, apart>>>(0);
     }
-    set_later<way><<<1, 1, 0, apart>>>(20, way == 2 || way == 5 ? 1024 : 1);
+    set_later<way><<<1, 1, 0, apart>>>(20, threads, shared);
 }
 
-template <int way> void run(const char *name, int chains) {
+template <int way> void run(const char *name, int chains, int threads, int shared = 0) {
     unsigned seen = 0;
     cudaMemcpyToSymbol(served, &seen, sizeof seen);
-    root<way><<<1, 1>>>(chains);
+    cudaFuncSetAttribute(set<way>, cudaFuncAttributeMaxDynamicSharedMemorySize, shared);
+    root<way><<<1, 1>>>(chains, threads, shared);
     cudaError_t status = cudaMemcpyFromSymbol(&seen, served, sizeof seen);
     printf("%s: %s, %d chains gave up\n", name, cudaGetErrorName(status), chains - (int)seen);
 }
 
 int main() {
-    int processors;
+    int processors, shared;
+    cudaDeviceGetAttribute(&shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
     cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0);
     int chains = 3 * processors;
     cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 32768);
-    run<1>("large blocks", chains);
-    run<2>("small blocks before a large one", 6 * chains);
-    run<3>("grids", chains);
-    run<4>("two kernels in turns", chains);
-    run<5>("single threads before a large block", 6 * chains);
+    run<1>("large blocks", chains, 1);
+    run<2>("small blocks before a large one", 6 * chains, 1024);
+    run<3>("grids", chains, 1);
+    run<4>("two kernels in turns", chains, 1);
+    run<5>("single threads before a large block", 6 * chains, 1024);
+    run<6>("large blocks before one that needs a multiprocessor", chains, 1, shared);
 }

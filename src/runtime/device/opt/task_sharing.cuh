@@ -166,6 +166,7 @@ INLINE uint32_t choose_tasks(Rounds *self, Team *team) {
     // With more in its queue, the team would not come to the ring any sooner.
     if (takes_turns() && self->count % RUNS_IN_TURN == 0 && !queued && !team->stack) {
         offer_tasks(self->ref);
+        if (lane_index() == 0) team->runs_in_turn = RUNS_IN_TURN;
         return self->ref = 0;
     }
     if (!(has_extra | queued)) return busy;

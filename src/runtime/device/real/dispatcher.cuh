@@ -169,17 +169,22 @@ INLINE bool has_stuck_hog(const Supervisor *self) {
            load_relaxed(&TREE->hogs) && !load_relaxed(&TREE->dependent_jobs);
 }
 
-// Blocks that poll may hold workers or need us, while a hog needs our space. So when no real grid
-// has ended for long, we try for a moment to clear the GPU all the same. Each success keeps two
-// of NVIDIA's places until the tree ends, out of the half that jobs leave free.
+INLINE bool may_evict(void) {
+    return GRAPH_HAS(BROOD_POLLS | BROOD_OBSERVES) && GRAPH_HAS(BROOD_MAY_BE_REAL);
+}
+
+// Work that polls may hold workers or need us, while a real grid needs that space. So when no real
+// grid has ended for long, we try for a moment to clear the GPU all the same. Each success keeps
+// two of NVIDIA's places until the tree ends, out of the half that jobs leave free.
 INLINE bool is_time_to_evict(Supervisor *self, Look look) {
-    if (!GRAPH_HAS(BROOD_POLLS) || !GRAPH_HAS(BROOD_MAY_BE_REAL)) return false;
+    if (!may_evict()) return false;
     uint32_t now = nanoseconds(),
              ended = self->real_taken + look.real_waiting - look.real_unretired;
     if (ended != self->jobs_ended || !look.real_unretired ||
         now - self->jobs_at > EVICTION_PATIENCE_NS + EVICTION_NS)
         self->jobs_ended = ended, self->jobs_at = now;
-    return now - self->jobs_at > EVICTION_PATIENCE_NS && load_relaxed(&TREE->hogs) &&
+    return now - self->jobs_at > EVICTION_PATIENCE_NS &&
+           (look.unretired || load_relaxed(&TREE->hogs)) &&
            load_relaxed(&TREE->evictions) < SETTING(real_limit) / 4;
 }
 
@@ -259,9 +264,7 @@ INLINE Supervisor start_supervisor(void) {
     return self;
 }
 
-INLINE bool is_relay(void) {
-    return GRAPH_HAS(BROOD_POLLS) && GRAPH_HAS(BROOD_MAY_BE_REAL) && TREE->is_relay;
-}
+INLINE bool is_relay(void) { return may_evict() && TREE->is_relay; }
 
 EXPORT void brood_dispatch(void) {
     uint32_t thread = threadIdx.x;

@@ -94,6 +94,7 @@ typedef struct Worker {
     uint32_t credit;               // entries taken from the ring and not yet retired
     int32_t backlog;               // of the ring, when last seen
     uint32_t frames_are_short;     // when a block last suspended here
+    uint32_t found_closed;         // the census, at the end of some team's turn
     uint32_t root_has_tails;       // they must see all other work, so retiring takes a fence
     uint32_t orders[32];           // for idle warps, from the fetcher
     uint32_t staying[32];          // for a team's warps: how many it has from now on, or 0 to leave
@@ -280,11 +281,18 @@ INLINE void count_run(Team *team) {
 }
 
 INLINE bool may_be_evicted(void) {
-    return GRAPH_HAS(BROOD_YIELDS) && GRAPH_HAS(BROOD_MAY_BE_REAL) && SETTING(has_dispatcher);
+    return (GRAPH_HAS(BROOD_YIELDS) || takes_turns()) && GRAPH_HAS(BROOD_MAY_BE_REAL) &&
+           SETTING(has_dispatcher);
 }
 
-// Whether the dispatcher wants the GPU for a real grid, even from blocks that poll.
-INLINE bool is_evicted(void) { return may_be_evicted() && is_closed(take_census()); }
+// Whether the dispatcher wants the GPU for a real grid, even from work that polls. Where no block
+// yields, a worker learns of it at the end of a turn. It then leaves however long its other turns
+// last, unless they may be waiting for what it would fetch.
+INLINE bool is_evicted(void) {
+    if (!may_be_evicted()) return false;
+    if (!GRAPH_HAS(BROOD_YIELDS) && !VOLATILE(uint32_t, brood_worker.found_closed)) return false;
+    return !GRAPH_HAS(BROOD_POLLS | BROOD_YIELDS) || is_closed(take_census());
+}
 
 INLINE bool goes_depth_first(void) {
     return VOLATILE(int32_t, brood_worker.backlog) > long_backlog() || frames_are_short();

@@ -236,6 +236,8 @@ INLINE bool end_run(Team *team, Ready *ready) {
 
 INLINE void end_turn(Team *team, Ready *ready) {
     team->runs_in_turn = TURN_HAS_ENDED;
+    if (may_be_evicted() && is_closed(take_census()))
+        VOLATILE(uint32_t, brood_worker.found_closed) = true;
     if (!ready->ref) return;
     if (ready->acquire) fence_acquire(); // our release hands on only what we have acquired
     publish_ready(*ready);
