@@ -234,13 +234,13 @@ INLINE bool end_run(Team *team, Ready *ready) {
     return false;
 }
 
+// A turn goes on past a leaf, which has not acquired what its successor needs; see let_go().
 INLINE void end_turn(Team *team, Ready *ready) {
+    if (ready->ref && !(team_traits(team) & BROOD_CALLS_RUNTIME)) return;
     team->runs_in_turn = TURN_HAS_ENDED;
     if (may_be_evicted() && is_closed(take_census()))
         VOLATILE(uint32_t, brood_worker.found_closed) = true;
-    if (!ready->ref) return;
-    if (ready->acquire) fence_acquire(); // our release hands on only what we have acquired
-    publish_ready(*ready);
+    if (ready->ref) publish_ready(*ready);
     ready->ref = 0;
 }
 
