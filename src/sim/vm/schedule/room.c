@@ -21,9 +21,11 @@ static int find_processor(const VmDevice *device, Load block) {
     return best;
 }
 
+// A grid that waits for room holds up those behind it. One that has begun is ahead of it.
 bool room_has_space(const VmDevice *device, const Work *grid) {
-    return !needs_room(device, grid) ||
-           (!device->schedule.without_room.count && find_processor(device, load_of(grid)) >= 0);
+    if (!needs_room(device, grid)) return true;
+    bool is_held_up = device->schedule.without_room.count && !grid->blocks_started;
+    return !is_held_up && find_processor(device, load_of(grid)) >= 0;
 }
 
 void room_take(VmDevice *device, Block *block) {
