@@ -167,6 +167,7 @@ INLINE uint32_t choose_tasks(Rounds *self, Team *team) {
     if (takes_turns() && self->count % RUNS_IN_TURN == 0 && !queued && !team->stack) {
         offer_tasks(self->ref);
         if (lane_index() == 0) team->runs_in_turn = RUNS_IN_TURN;
+        if (lane_index() == 0) VOLATILE(uint32_t, brood_worker.has_long_chains) = true;
         return self->ref = 0;
     }
     if (!(has_extra | queued)) return busy;

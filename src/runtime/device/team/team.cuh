@@ -87,17 +87,18 @@ typedef struct Worker {
     uint64_t spare_records; // a word of the map, then those of its units that are ours
     uint32_t inbox_head;    // an index, times 64, plus the shares taken from that entry
     uint32_t inbox_tail;
-    uint32_t batch_share;          // how many records of a batch a team takes at once
-    uint32_t idle;                 // warps that no team takes up; only the fetcher clears bits
-    uint32_t fetching;             // the lock of the one warp that reads the ring
-    uint32_t hungry;               // the fetcher's ticket is ahead of the ring
-    uint32_t credit;               // entries taken from the ring and not yet retired
-    int32_t backlog;               // of the ring, when last seen
-    uint32_t frames_are_short;     // when a block last suspended here
-    uint32_t found_closed;         // the census, at the end of some team's turn
-    uint32_t root_has_tails;       // they must see all other work, so retiring takes a fence
-    uint32_t orders[32];           // for idle warps, from the fetcher
-    uint32_t staying[32];          // for a team's warps: how many it has from now on, or 0 to leave
+    uint32_t batch_share;      // how many records of a batch a team takes at once
+    uint32_t idle;             // warps that no team takes up; only the fetcher clears bits
+    uint32_t fetching;         // the lock of the one warp that reads the ring
+    uint32_t hungry;           // the fetcher's ticket is ahead of the ring
+    uint32_t credit;           // entries taken from the ring and not yet retired
+    int32_t backlog;           // of the ring, when last seen
+    uint32_t frames_are_short; // when a block last suspended here
+    uint32_t found_closed;     // the census, at the end of some team's turn
+    uint32_t has_long_chains;  // a turn has ended with more to run, since a team was last formed
+    uint32_t root_has_tails;   // they must see all other work, so retiring takes a fence
+    uint32_t orders[32];       // for idle warps, from the fetcher
+    uint32_t staying[32];      // for a team's warps: how many it has from now on, or 0 to leave
     uint32_t gone[32], parked[32]; // lanes that have returned, or will suspend
 } Worker;
 

@@ -240,7 +240,9 @@ INLINE void end_turn(Team *team, Ready *ready) {
     team->runs_in_turn = TURN_HAS_ENDED;
     if (may_be_evicted() && is_closed(take_census()))
         VOLATILE(uint32_t, brood_worker.found_closed) = true;
-    if (ready->ref) publish_ready(*ready);
+    if (!ready->ref) return;
+    VOLATILE(uint32_t, brood_worker.has_long_chains) = true;
+    publish_ready(*ready);
     ready->ref = 0;
 }
 

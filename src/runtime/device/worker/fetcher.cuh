@@ -126,6 +126,13 @@ INLINE void pass_on_front(void) {
     if ((Ref)front.entry && ring_backlog() < 0) put_back(front);
 }
 
+// Long chains may be in the way in every worker, so that what is passed on never finds space. A
+// worker that keeps it fetches no more of them, and empties as their turns end.
+INLINE bool keeps_front(uint32_t waits) {
+    return takes_turns() && VOLATILE(uint32_t, brood_worker.has_long_chains) &&
+           waits < WAITS_FOR_SPACE;
+}
+
 // A worker that is evicted puts its inbox back, and leaves once its blocks have ended or yielded.
 INLINE bool packs_up(void) {
     Front front = inbox_front();
@@ -149,6 +156,8 @@ INLINE void fetch_and_form(uint32_t warp) {
         // A batch would take up every warp, and leave nobody to fetch the rest.
         if (entry_stride(front)) fetch_entries();
         if (front && form_teams()) {
+            if (takes_turns() && lane == 0)
+                VOLATILE(uint32_t, brood_worker.has_long_chains) = false;
             waits = 0;
             continue;
         }
@@ -160,7 +169,7 @@ INLINE void fetch_and_form(uint32_t warp) {
             return;
         }
         if (!is_empty) {
-            if (++waits % 4 == 0 && lane == 0) pass_on_front();
+            if (++waits % 4 == 0 && lane == 0 && !keeps_front(waits)) pass_on_front();
             __nanosleep(100);
         } else if (!fetch_entries() && !BY_FIRST_LANE(fetch_one())) {
             give_orders(ORDER_EXIT);
