@@ -99,7 +99,7 @@ static void read_cubin(Search *search, Bytes cubin) {
         // Files that were assembled apart and then linked follow each other in one section.
         char *start = ptx, *version = strstr(ptx, ".version ");
         while (version && (version = strstr(version + 1, "\n.version "))) {
-            add_unit(search, arena_format(search->arena, "%.*s", (int)(version - start), start),
+            add_unit(search, arena_substring(search->arena, start, version - start),
                      version - start);
             start = version;
         }
