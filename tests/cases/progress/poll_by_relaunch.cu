@@ -1,5 +1,5 @@
 // Kernels wait for a flag by launching themselves again until it is set, in more chains than the
-// GPU holds. The kernel that sets it is launched last, and must get its turn.
+// GPU holds. The kernel that sets it is launched after them, and must get its turn.
 #include <cstdio>
 
 constexpr unsigned long long patience = 10000000000; // nanoseconds
@@ -43,6 +43,21 @@ template <int way> __global__ void forks(int more) {
     if (goes_on<way>()) forks<way><<<1, 1, 0, cudaStreamTailLaunch>>>(0);
 }
 
+template <int way> __global__ void errand() {}
+
+__device__ void queue_errands(int count) {
+    for (int i = 0; i < count; i++) errand<8><<<1, 1024, 0, cudaStreamFireAndForget>>>();
+}
+
+// The next link lies between two errands, so that it is never the first to run.
+template <int way, int threads> __global__ void with_errands() {
+    if (threads > 1) __syncthreads();
+    if (!goes_on<way>()) return;
+    errand<way><<<1, threads, 0, cudaStreamFireAndForget>>>();
+    with_errands<way, threads><<<1, threads, 0, cudaStreamFireAndForget>>>();
+    errand<way><<<1, threads, 0, cudaStreamFireAndForget>>>();
+}
+
 template <int way> __global__ void root(int chains, int threads, int shared) {
     deadline = now() + patience;
     cudaStream_t apart = cudaStreamFireAndForget;
@@ -52,8 +67,12 @@ template <int way> __global__ void root(int chains, int threads, int shared) {
         if constexpr (way == 3) again<way, 2, 512><<<2, 512, 0, apart>>>();
         if constexpr (way == 4) in_turns<way, 0><<<1, 1024, 0, apart>>>();
         if constexpr (way == 5) forks<way><<<1, 1, 0, apart>>>(0);
+        if constexpr (way == 7) with_errands<way, 1><<<1, 1, 0, apart>>>();
+        if constexpr (way == 8) with_errands<way, 1024><<<1, 1024, 0, apart>>>();
+        if constexpr (way == 8) queue_errands(30);
     }
     set_later<way><<<1, 1, 0, apart>>>(20, threads, shared);
+    if constexpr (way == 8) queue_errands(200 * chains);
 }
 
 template <int way> void run(const char *name, int chains, int threads, int shared = 0) {
@@ -70,11 +89,13 @@ int main() {
     cudaDeviceGetAttribute(&shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
     cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0);
     int chains = 3 * processors;
-    cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 32768);
+    cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 2000 * processors);
     run<1>("large blocks", chains, 1);
     run<2>("small blocks before a large one", 6 * chains, 1024);
     run<3>("grids", chains, 1);
     run<4>("two kernels in turns", chains, 1);
     run<5>("single threads before a large block", 6 * chains, 1024);
     run<6>("large blocks before one that needs a multiprocessor", chains, 1, shared);
+    run<7>("single threads with errands", 100 * chains, 1);
+    run<8>("blocks with errands, in a long queue", chains, 1);
 }

@@ -71,9 +71,9 @@ INLINE void start_chain(Caller caller, Ref head, uint32_t size) {
     if (is_urgent) NOTE_PATH(early_start);
     else NOTE_PATH(past_local_queue);
     count_for_team(team, head);
-    if (earlier < MOST_HELD_BACK && goes_depth_first())
-        record_at(head)->link = atomicExch(&team->stack, head);
-    else publish_chain(head, size);
+    if (earlier >= MOST_HELD_BACK || !goes_depth_first()) return publish_chain(head, size);
+    note_held_back(team, head);
+    record_at(head)->link = atomicExch(&team->stack, head);
 }
 
 INLINE bool link_piece(Ref *last, Ref first, Ref end, bool across_blocks) {

@@ -18,6 +18,7 @@ typedef struct Rounds {
     int32_t spares;
     bool is_short; // tasks have all of the arena that they may
     bool is_slow;  // the last round was
+    bool is_old;   // a task of that round has ended the turn; see takes_turns()
 } Rounds;
 
 // ---- Records ----
@@ -157,19 +158,19 @@ INLINE void shorten_queue(Rounds *self, Team *team, uint32_t queued, bool gives)
     }
 }
 
+// Gives all the team's tasks away, and leaves the rest of its turn's end to end_turn().
+INLINE void end_turn_at_tasks(Rounds *self, Team *team) {
+    uint32_t queued = task_queue()->end - task_queue()->oldest;
+    shorten_queue(self, team, fill_lanes(self, warp_votes(self->ref), queued, 0), true);
+    if (lane_index() == 0) cut_turn_short(team), team->runs_in_turn = RUNS_IN_TURN;
+}
+
 // Chooses the next round's tasks, and returns their lanes. Quick tasks fill a warp before any goes
 // to another. Slow ones would hold each other up, so they share one only when no team is idle.
 INLINE uint32_t choose_tasks(Rounds *self, Team *team) {
     uint32_t busy = warp_votes(self->ref), queued = task_queue()->end - task_queue()->oldest;
     uint32_t ready = __popc(busy) + queued, width = self->width;
     bool has_extra = (ready > (self->is_slow ? 1 : width)) | (ready && team->stack);
-    // With more in its queue, the team would not come to the ring any sooner.
-    if (takes_turns() && self->count % RUNS_IN_TURN == 0 && !queued && !team->stack) {
-        offer_tasks(self->ref);
-        if (lane_index() == 0) team->runs_in_turn = RUNS_IN_TURN;
-        if (lane_index() == 0) VOLATILE(uint32_t, brood_worker.has_long_chains) = true;
-        return self->ref = 0;
-    }
     if (!(has_extra | queued)) return busy;
     bool gives = has_extra && BY_FIRST_LANE(others_want_work(self));
     if (gives && self->is_slow) NOTE_PATH(slow_tasks), width = min(width, (ready + 1) / 2);

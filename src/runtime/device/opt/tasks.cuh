@@ -71,6 +71,12 @@ INLINE bool run_task(Ref ref, Links *links) {
     return true;
 }
 
+// Other records have their own use for the word.
+INLINE bool grows_old(Ref ref) {
+    Record *record = record_at(ref);
+    return record->size & TASK && ++record->generation % RUNS_IN_TURN == 0;
+}
+
 INLINE void run_round(Rounds *self) {
     TaskQueue *queue = task_queue();
     *(int2 *)&queue->spares = make_int2(self->spares, self->width * BROOD_TASK_LAUNCHES);
@@ -78,6 +84,7 @@ INLINE void run_round(Rounds *self) {
     Ref ref = self->ref;
     Links links = {};
     uint32_t start = clock();
+    if (takes_turns()) self->is_old = warp_votes(ref && grows_old(ref));
     bool has_run = ref && run_task(ref, &links);
     sync_warp();
     self->is_slow = warp_votes((uint32_t)clock() - start > SLOW_TASK_CYCLES);
@@ -102,10 +109,12 @@ INLINE void run_tasks(Team *team) {
     int32_t tasks = load_relaxed((uint32_t *)&TREE->tasks);
     task_queue()->oldest = task_queue()->end = 0;
     Rounds self = {unpack(team->grid, *(const uint4 *)&team->record.kernel, team->block_x)};
+    if (takes_turns() && self.ref && record_at(self.ref)->size & TASK)
+        record_at(self.ref)->generation = 0;
     note_tasks(&self, pinned(tasks));
     sync_warp();
 #pragma unroll 1
-    for (self.count = 1;; self.count++) {
+    for (self.count = 1; !self.is_old; self.count++) {
         uint32_t busy = choose_tasks(&self, team);
         if (busy) {
             see_to_records(&self, __popc(busy));
@@ -117,6 +126,7 @@ INLINE void run_tasks(Team *team) {
         sync_warp();
         self.ref = unpack(held_back, *(const uint4 *)&record_at(held_back)->kernel, 0);
     }
+    if (self.is_old) end_turn_at_tasks(&self, team);
     return_task_spares(&self, 0);
     if (lane_index() == 0) {
         atomicAdd(&TREE->tasks, self.unreported);

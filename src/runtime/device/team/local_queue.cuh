@@ -27,6 +27,7 @@ INLINE void publish(Team *team, uint32_t count, Ref parent) {
         Ref head = (Ref)team->local_queue[i];
         if (parent) record_at(head)->links.parent = parent;
         if (!holds_back) continue;
+        note_held_back(team, head);
         record_at(head)->link = team->stack;
         team->stack = head;
     }
@@ -42,7 +43,19 @@ INLINE Ref pop_held_back(Team *team) {
     Ref ref = team->stack;
     team->stack = record_at(ref)->link;
     record_at(ref)->link = 0; // a real grid may keep its implicit stream there
+    if (takes_turns()) record_at(ref)->shared_bytes %= 1u << HELD_RUNS_SHIFT;
     return ref;
+}
+
+// The same, for the team to run it.
+INLINE Ref go_back_to_held(Team *team) {
+    if (takes_turns()) team->runs_in_turn = record_at(team->stack)->shared_bytes >> HELD_RUNS_SHIFT;
+    return pop_held_back(team);
+}
+
+INLINE void share_one_held_back(Team *team) {
+    Ref ref = pop_held_back(team);
+    push_ready(ref, record_at(ref)->size);
 }
 
 INLINE void share_held_back(Team *team) {
@@ -50,10 +63,14 @@ INLINE void share_held_back(Team *team) {
     int32_t wanted = frames_are_short() ? 0 : long_backlog() / 2;
     VOLATILE(int32_t, brood_worker.backlog) = backlog;
 #pragma unroll 1
-    for (; team->stack && backlog < wanted; backlog += SETTING(workers)) {
-        Ref ref = pop_held_back(team);
-        push_ready(ref, record_at(ref)->size);
-    }
+    for (; team->stack && backlog < wanted; backlog += SETTING(workers)) share_one_held_back(team);
+}
+
+// A turn ends with more to run. What the team has held back then waits in the ring, as all else.
+INLINE void cut_turn_short(Team *team) {
+    VOLATILE(uint32_t, brood_worker.has_long_chains) = true;
+#pragma unroll 1
+    while (team->stack) share_one_held_back(team);
 }
 
 // Publishes all the block's chains while the team keeps its own count on their owner.

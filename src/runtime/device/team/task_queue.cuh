@@ -40,6 +40,7 @@ INLINE void start_task_chain(Ref head) {
 
 // The lowering lets a task use no other streams than these.
 INLINE void submit_in_task(Ref ref, cudaStream_t stream) {
+    if (takes_turns()) record_at(ref)->generation = record_at(GET(GRID))->generation;
     if (stream == cudaStreamTailLaunch) {
         if (link_after(GET(TAIL_LAST), ref)) record_at(GET(GRID))->links.tail_first = ref;
         SET(TAIL_LAST, ref);

@@ -95,6 +95,7 @@ typedef struct Worker {
     int32_t backlog;           // of the ring, when last seen
     uint32_t frames_are_short; // when a block last suspended here
     uint32_t found_closed;     // the census, at the end of some team's turn
+    uint32_t has_ended_turn;   // some team has, so the tree may be polling
     uint32_t has_long_chains;  // a turn has ended with more to run, since a team was last formed
     uint32_t root_has_tails;   // they must see all other work, so retiring takes a fence
     uint32_t orders[32];       // for idle warps, from the fetcher
@@ -271,14 +272,24 @@ INLINE bool frames_are_short(void) {
 // to the next for ever. So after a turn of many runs, what is ready goes to the back of the ring.
 INLINE bool takes_turns(void) { return GRAPH_HAS(BROOD_OBSERVES) && FACT(BROOD_TWINS_LAUNCH); }
 
-enum { TURN_HAS_ENDED = 0xffff }; // the next run that is counted starts another
-
 INLINE bool is_turn_over(const Team *team) {
     return takes_turns() && VOLATILE(uint16_t, team->runs_in_turn) >= RUNS_IN_TURN;
 }
 
 INLINE void count_run(Team *team) {
     if (takes_turns()) VOLATILE(uint16_t, team->runs_in_turn) = team->runs_in_turn + 1;
+}
+
+// A turn counts only the runs that have led from one to the next. Otherwise a shallow recursion
+// would take turns too, and soon be breadth first. So a record that is held back keeps the count,
+// above its shared memory.
+enum { HELD_RUNS_SHIFT = 20 };
+static_assert(RUNS_IN_TURN < 1 << (32 - HELD_RUNS_SHIFT), "the count must fit");
+
+INLINE void note_held_back(const Team *team, Ref ref) {
+    if (takes_turns())
+        record_at(ref)->shared_bytes |=
+            min((uint32_t)VOLATILE(uint16_t, team->runs_in_turn), RUNS_IN_TURN) << HELD_RUNS_SHIFT;
 }
 
 INLINE bool may_be_evicted(void) {

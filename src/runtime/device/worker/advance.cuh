@@ -70,7 +70,8 @@ INLINE Step open_for_persistent(Team *team) {
 // Space that is broken up takes long to come free again, so a team keeps it for work that needs
 // it. Not where that work takes turns: it could come round for ever, ahead of what it waits for.
 INLINE bool would_waste_footprint(const Team *team, uint32_t footprint) {
-    if (GRAPH_HAS(BROOD_YIELDS) || is_turn_over(team) ||
+    if (GRAPH_HAS(BROOD_YIELDS) ||
+        (takes_turns() && VOLATILE(uint32_t, brood_worker.has_ended_turn)) ||
         footprint_width(footprint) * 4 > footprint_width(team->footprint) ||
         footprint_width(team->footprint) * 4 <= SETTING(worker_warps))
         return false;
@@ -237,12 +238,12 @@ INLINE bool end_run(Team *team, Ready *ready) {
 // A turn goes on past a leaf, which has not acquired what its successor needs; see let_go().
 INLINE void end_turn(Team *team, Ready *ready) {
     if (ready->ref && !(team_traits(team) & BROOD_CALLS_RUNTIME)) return;
-    team->runs_in_turn = TURN_HAS_ENDED;
+    team->runs_in_turn = 0;
+    VOLATILE(uint32_t, brood_worker.has_ended_turn) = true;
     if (may_be_evicted() && is_closed(take_census()))
         VOLATILE(uint32_t, brood_worker.found_closed) = true;
-    if (!ready->ref) return;
-    VOLATILE(uint32_t, brood_worker.has_long_chains) = true;
-    publish_ready(*ready);
+    if (ready->ref | team->stack) cut_turn_short(team);
+    if (ready->ref) publish_ready(*ready);
     ready->ref = 0;
 }
 
@@ -261,7 +262,7 @@ INLINE bool move_on(Team *team, Ready *ready) {
     if (!entry) {
         if (has_persistent_grids() && team->persistent) dismiss_persistent(team);
         if (team->stack) {
-            *ready = Ready{pop_held_back(team), PARENT_KEPT};
+            *ready = Ready{go_back_to_held(team), PARENT_KEPT};
             return false;
         }
         entry = inbox_take_for(team->footprint);

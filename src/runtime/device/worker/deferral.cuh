@@ -54,6 +54,7 @@ INLINE void defer_share_if_needed(Team *team) {
 #pragma unroll 1
     for (uint32_t i = LOCAL_QUEUE_SIZE; i < team->queued && *bottom; i++)
         bottom = &record_at(*bottom)->link;
+    note_held_back(team, share);
     record_at(share)->link = *bottom;
     *bottom = share;
 }

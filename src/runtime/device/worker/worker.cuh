@@ -34,7 +34,9 @@ INLINE void set_up_worker(void) {
         brood_worker.inbox_head = brood_worker.inbox_tail = 0;
         brood_worker.fetching = brood_worker.hungry = brood_worker.frames_are_short = false;
         brood_worker.backlog = 0;
-        if (takes_turns()) brood_worker.found_closed = brood_worker.has_long_chains = false;
+        if (takes_turns())
+            brood_worker.found_closed = brood_worker.has_ended_turn = brood_worker.has_long_chains =
+                false;
         brood_worker.batch_share = 1;
         brood_worker.inbox[INBOX_SIZE - 1] = 0;
         brood_worker.idle = low_bits(SETTING(worker_warps));
