@@ -50,8 +50,9 @@ enum {
 
     // Persistent grids (lightfield, solver)
     ENROLMENT_PATIENCE = 32,     // looks that find nobody new
-    COORDINATOR_PATIENCE = 6,    // runs of its own before it dismisses the members
+    STRAGGLER_PATIENCE = 4,      // the same, once all but a sixteenth have come
     FEWEST_PERSISTENT_GRIDS = 2, // that make up for an enrolment
+    COORDINATOR_PATIENCE = 6,    // runs of its own before it dismisses the members
     EXCUSED_NAP_NS = 700,        // of a member that is some grids ahead (stencil)
     MOST_EAGER_POLLERS = 256,    // while more are to come, polls would hold up their arrivals
     CROWDED_NAP_NS = 500,

@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <vector>
 
-constexpr unsigned CELLS = 4096, ROUNDS = 2;
+constexpr unsigned CELLS = 8192, ROUNDS = 2;
 
 enum Kind { LOOSE, FIXED_LOOSE, MEETS, FIXED_MEETS, LOOPS, LONE };
 
@@ -18,7 +18,9 @@ constexpr Step STEPS[] = {
     {LONE, 1, 64},        {LOOSE, 1, 500},       {LOOSE, 40, 32},  {LOOPS, 4, 70},
     {LOOPS, 9, 20},       {LOOSE, 24, 128},      {LOOSE, 2, 160},  {LOOSE, 12, 96},
     {MEETS, 3, 64},       {LOOSE, 12, 96},       {MEETS, 2, 192},  {LOOSE, 10, 64},
-    {LOOSE, 14, 256},     {FIXED_LOOSE, 9, 256}, {LONE, 1, 64},    {MEETS, 14, 224}};
+    {LOOSE, 14, 256},     {FIXED_LOOSE, 9, 256}, {LONE, 1, 64},    {MEETS, 14, 224},
+    {MEETS, 120, 64},     {MEETS, 120, 64},      {LOOPS, 110, 50}, {LOOPS, 201, 32},
+    {LOOSE, 8, 1024},     {MEETS, 30, 256},      {LOOSE, 250, 7},  {LOOPS, 40, 200}};
 constexpr int STEP_COUNT = sizeof STEPS / sizeof *STEPS;
 
 __constant__ Step steps[STEP_COUNT];

@@ -25,8 +25,8 @@ template <bool Meets> __global__ void count_after_barrier() {
     atomicAdd(&total, 1);
 }
 
-template <int Scenario, bool Meets> __global__ void count_or_meet() {
-    if (Meets) __syncthreads();
+template <int Scenario> __global__ void meet_and_count() {
+    __syncthreads();
     atomicAdd(&total, 1);
 }
 
@@ -41,22 +41,14 @@ template <int Grids> __global__ void launch_wide_grids() {
     for (int i = 0; i < Grids; i++) count<400 + Grids><<<16, 64>>>();
 }
 
-template <int Threads> __global__ void launch_wide_grid() { count_or_meet<900, true><<<16, Threads>>>(); }
-
-template <int Threads> __global__ void launch_wide_then_narrow() {
-    count_or_meet<900, true><<<16, 64>>>();
-    launch_wide_grid<64><<<1, 1>>>();
-    launch_wide_grid<Threads><<<1, 1>>>();
+template <int Blocks, bool Ordered> __global__ void launch_wide_grid() {
+    if constexpr (Ordered) meet_and_count<2 * Blocks + 1><<<Blocks, 32>>>();
+    else meet_and_count<2 * Blocks><<<Blocks, 32, UNORDERED>>>();
 }
 
-template <int Threads> __global__ void launch_unordered_grid() {
-    count_or_meet<901, true><<<16, Threads, UNORDERED>>>();
-}
-
-template <int Threads> __global__ void launch_wide_then_unordered() {
-    count_or_meet<901, true><<<16, 64>>>();
-    launch_unordered_grid<64><<<1, 1>>>();
-    launch_unordered_grid<Threads><<<1, 1>>>();
+template <int Blocks, bool Ordered> __global__ void launch_wide_then_parent() {
+    meet_and_count<2 * Blocks + Ordered><<<9, 32>>>();
+    launch_wide_grid<Blocks, Ordered><<<1, 1>>>();
 }
 
 template <int Blocks> __global__ void launch_uneven_blocks() { count_unevenly<<<Blocks, 32>>>(); }
@@ -106,9 +98,8 @@ template <int Blocks> __global__ void launch_three_grids() {
     for (int i = 0; i < 3; i++) count<1500 + Blocks><<<i == 1 ? Blocks : 16, 64>>>();
 }
 
-template <int Threads, bool Meets> __global__ void launch_two_block_sizes() {
-    count<2000 + Threads><<<16, Threads>>>();
-    count_or_meet<Threads, Meets><<<2, Meets ? 32 : 160>>>();
+template <int Threads> __global__ void launch_two_block_sizes() {
+    for (int i = 0; i < 4; i++) count<2000 + Threads><<<16, 128>>>(), count<2400 + Threads><<<16, Threads>>>();
 }
 
 __global__ void launch_long_grid() { count<2200><<<1024, 32>>>(); }
@@ -158,9 +149,11 @@ __global__ void launch_after_loop() {
     if (threadIdx.x == 0) count<1600><<<1, 1, UNORDERED>>>();
 }
 
+template <int Scenario> __global__ void launch_lone_thread() { count<Scenario><<<1, 1>>>(); }
+
 template <int Blocks> __global__ void launch_growing_grids() {
     for (int i = 0; i < 3; i++) count<1800 + Blocks><<<i ? Blocks : 9, 32>>>();
-    launch_other<1><<<1, 1>>>();
+    launch_lone_thread<1900 + Blocks><<<1, 1>>>();
 }
 
 __device__ unsigned hops[4] = {1, 2, 3, 0};
@@ -173,7 +166,7 @@ template <int Loads> __global__ void count_after_loads() {
 
 template <int Loads> __global__ void launch_loading_grids() {
     for (int i = 0; i < 3; i++) count_after_loads<Loads><<<i ? dim3(5, 3, 2) : dim3(9), 64>>>();
-    launch_other<1><<<1, 1>>>();
+    launch_lone_thread<2100 + Loads><<<1, 1>>>();
 }
 
 __global__ void count_first_threads() {
@@ -279,10 +272,10 @@ int main() {
     run("blocks with a barrier", start_blocks_with_a_barrier);
     run("two wide grids", launch_wide_grids<2>);
     run("one wide grid", launch_wide_grids<1>);
-    run("next grid fits the members", launch_wide_then_narrow<64>);
-    run("next grid is a warp wider", launch_wide_then_narrow<96>);
-    run("unordered grid fits the members", launch_wide_then_unordered<64>);
-    run("unordered grid is a warp wider", launch_wide_then_unordered<96>);
+    run("next grid fits the members", launch_wide_then_parent<30, true>);
+    run("next grid is too long", launch_wide_then_parent<37, true>);
+    run("unordered grid fits the members", launch_wide_then_parent<30, false>);
+    run("unordered grid is too long", launch_wide_then_parent<37, false>);
     run("many blocks a team", launch_uneven_blocks<1500>);
     run("one block a team", launch_uneven_blocks<2>);
     run("loop after the launch", start_loop_after_the_launch);
@@ -323,9 +316,8 @@ int main() {
     run("like grid after a short one", launch_growing_grids<30>);
     run("three loads in a row", launch_loading_grids<3>);
     run("two loads in a row", launch_loading_grids<2>);
-    run("one warp after four", launch_two_block_sizes<128, true>);
-    run("one warp after three", launch_two_block_sizes<96, true>);
-    run("loose warps after four", launch_two_block_sizes<128, false>);
+    run("three warps after four", launch_two_block_sizes<96>);
+    run("four warps after four", launch_two_block_sizes<128>);
     run("one long grid", launch_long_grid);
     run("eight small real grids", launch_real_grids, 1, 8);
     run("seven small real grids", launch_real_grids, 1, 7);

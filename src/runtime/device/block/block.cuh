@@ -21,17 +21,16 @@ EXPORT void brood_twin_begin(void) {
     SET(THREAD,
         runs_on(FACT(BROOD_OWN_TRAITS)) ? pinned(team_thread()) + lane_index() : team_thread());
     SET(GENERATION, 0);
-    if (has_barrier_in_loop()) SET(BARRIER, pinned(GET(TEAM) / 2));
-    if (FACT(BROOD_OWN_BLOCK) || !keeps_team_threads()) return;
-    uint32_t warps =
-        may_meet_other_team() ? footprint_warps(own_team()->record.size) : GET(TEAM_WARPS);
-    SET(TEAM_THREADS, pinned(warps * 32));
-    if (has_barrier_in_loop()) SET(BARRIER_LANES, pinned(warps > 1 ? ALL_LANES : 0));
+    if (!has_barrier_in_loop()) return;
+    SET(BARRIER, pinned(GET(TEAM) / 2));
+    if (FACT(BROOD_OWN_BLOCK)) return;
+    SET(TEAM_THREADS, pinned(GET(TEAM_WARPS) * 32));
+    SET(BARRIER_LANES, pinned(GET(TEAM_WARPS) > 1 ? ALL_LANES : 0));
 }
 
 INLINE uint32_t first_site(void) {
     uint32_t threads = block_threads(own_block());
-    bool takes_part = GET(THREAD) < threads || (threads % 32 == 0 && !may_be_dealt());
+    bool takes_part = GET(THREAD) < threads || threads % 32 == 0;
     return takes_part ? BROOD_SITE_START : BROOD_SITE_END;
 }
 
@@ -50,13 +49,12 @@ EXPORT uint32_t brood_block_begin(void) {
     SET(CTAID_END, own_team()->block_end_x);
     SET(STRIDES, !GET(CTAID_END));
     SET(IS_ON_BATCH, own_team()->state == TEAM_IN_BATCH);
-    if (keeps_own_row()) SET(CTAID_YZ, own_team()->block_y | own_team()->block_z << 16);
-    bool has_block = !may_be_dealt() || GET(CTAID_X) != DEALT_BLOCKS || take_dealt_warp();
+    if (may_stride()) SET(CTAID_YZ, own_team()->block_y | own_team()->block_z << 16);
     uint32_t thread = GET(THREAD), block = own_block(), threads = block_threads(block);
     set_thread_index(thread, block);
     if (SELF_HAS(BROOD_YIELDS)) own_team()->turn_start = nanoseconds();
     start_timing();
-    uint32_t site = has_block ? first_site() : BROOD_SITE_END;
+    uint32_t site = first_site();
     if (SELF_HAS(BROOD_SUSPENDS) && own_team()->record.frame) site = resume(thread, threads);
     return enter_at(site);
 }

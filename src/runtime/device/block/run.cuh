@@ -11,25 +11,6 @@ INLINE uint2 packed_index(uint32_t block, uint32_t grid_x, uint32_t grid_yz) {
     return make_uint2(block - row * grid_x, row - z * grid_y | min(z, 0xffffu) << 16);
 }
 
-// Puts the thread at a block, by its place in the grid. False if that lies past the end.
-INLINE bool go_to_block(uint32_t block) {
-    uint32_t grid_x = own_team()->record.grid_x, grid_yz = own_team()->record.grid_yz;
-    uint2 at = packed_index(block, grid_x, grid_yz);
-    SET(CTAID_X, at.x);
-    SET(CTAID_YZ, at.y);
-    return block < count_blocks(grid_x, grid_yz);
-}
-
-// The members' warps, in the order of their ranks, take the warps of one block after another. False
-// for one that is left over.
-INLINE bool take_dealt_warp(void) {
-    const Team *team = own_team();
-    uint32_t each = (block_threads(own_block()) + 31) / 32;
-    uint32_t warp = team->member_rank * GET(TEAM_WARPS) + team_thread() / 32, block = warp / each;
-    SET(THREAD, warp % each * 32 + lane_index());
-    return go_to_block(block) && (block + 1) * each <= team->member_count * GET(TEAM_WARPS);
-}
-
 // Every thread of the team calls. A team that strides has no other use for `block`.
 INLINE bool claim_on(void) {
     Team *team = own_team();

@@ -119,7 +119,7 @@ INLINE void clear_tree(void) {
     tree->done = tree->demand = tree->tail_demand = tree->tail_last = 0;
     tree->census = tree->workers_gone = 0;
     if (has_tasks()) tree->tasks = 0;
-    if (FACT(BROOD_HAS_MIXED_LEAVES)) tree->chances = tree->next_chance = 0;
+    if (USES(PERSISTENT)) tree->chances = tree->next_chance = 0;
     if (!SETTING(has_dispatcher)) return;
     tree->real_pushed = tree->real_taken = tree->real_retired = 0;
     tree->workers_started = tree->permits = tree->evictions = 0;

@@ -22,23 +22,23 @@ INLINE bool has_little_else_to_do(void) {
            (int32_t)SETTING(workers) / 4;
 }
 
-// Members that run fewer than FEWEST_PERSISTENT_GRIDS cost more than they save, as where each grid
-// of a loop has another shape. After that the tree lets as many chances pass as it has had.
+// Members that run fewer than FEWEST_PERSISTENT_GRIDS cost more than they save, as where a loop has
+// a wide parent between its leaves. After that the tree lets as many chances pass as it has had.
 INLINE bool takes_chance(void) {
-    return !members_adapt() || atomicAdd(&TREE->chances, 1) >= load_relaxed(&TREE->next_chance);
-}
-
-INLINE void judge_members(const Team *team) {
-    if (members_adapt() && team->rounds <= FEWEST_PERSISTENT_GRIDS)
-        atomicExch(&TREE->next_chance, 2 * load_relaxed(&TREE->chances) + 1);
+    return atomicAdd(&TREE->chances, 1) >= load_relaxed(&TREE->next_chance);
 }
 
 // Whether the ring holds more than the invitations that nobody has answered.
 INLINE bool others_wait(const Team *team) { return ring_backlog() > (int32_t)team->unanswered; }
 
-// For the grid at hand.
+// These two are for the grid at hand.
+INLINE uint32_t footprint_of_members(const Team *team) {
+    uint32_t all = SETTING(worker_warps);
+    return members_split() ? make_footprint(all, all) : team->record.size & FOOTPRINT_MASK;
+}
+
 INLINE uint32_t members_to_invite(const Team *team) {
-    uint32_t footprint = team->record.size & FOOTPRINT_MASK;
+    uint32_t footprint = footprint_of_members(team);
     uint32_t workers = min(workers_to_invite(footprint), SETTING(workers) - 1);
     uint32_t shares =
         min(workers * (SETTING(worker_warps) / footprint_width(footprint)), MAX_SHARES - 1);
@@ -53,7 +53,7 @@ INLINE bool has_workers_for_members(const Team *team) {
 
 // Leaves the invitations to be sent. False if the arena is full.
 INLINE bool found_persistent(Team *team) {
-    uint32_t footprint = team->record.size & FOOTPRINT_MASK;
+    uint32_t footprint = footprint_of_members(team);
     team->persistent = take_spare_records(1);
     if (!team->persistent) return false;
     count_units(1);
@@ -64,7 +64,6 @@ INLINE bool found_persistent(Team *team) {
     persistent_of(team)->post = 0;
     team->invited_to = team->persistent;
     team->member_footprint = footprint;
-    team->founded_for_loose = team_traits(team) & BROOD_LOOSE;
     team->rounds = 1; // members arrive once as they join
     team->post_parity = team->runs_since_post = team->has_posted = team->excused = 0;
     return true;
@@ -73,10 +72,12 @@ INLINE bool found_persistent(Team *team) {
 INLINE void close_enrolment(Team *team) {
     uint32_t *enrolled = &persistent_of(team)->head.next_chunk, seen = 0;
 #pragma unroll 1
-    for (uint32_t looks = 0; seen < team->member_count && looks < ENROLMENT_PATIENCE; looks++) {
+    for (uint32_t looks = 0, patience = ENROLMENT_PATIENCE;
+         seen < team->member_count && looks < patience; looks++) {
         __nanosleep(100);
         uint32_t now = load_relaxed(enrolled);
         if (now != seen) seen = now, looks = 0;
+        if (seen * 16 >= team->member_count * 15) patience = STRAGGLER_PATIENCE;
     }
     uint32_t invited = team->member_count,
              entries = min(invited, workers_to_invite(team->member_footprint));
@@ -116,9 +117,15 @@ INLINE void post_early(Team *team) {
 }
 
 // Members leave only once the post has landed, so it cannot land in a record that is freed.
-INLINE void dismiss_persistent(Team *team) {
+INLINE void send_members_away(Team *team) {
     if (team->member_count) post(team, 0);
     leave_persistent(team);
+}
+
+INLINE void dismiss_persistent(Team *team) {
+    send_members_away(team);
+    if (team->rounds <= FEWEST_PERSISTENT_GRIDS)
+        atomicExch(&TREE->next_chance, 2 * load_relaxed(&TREE->chances) + 1);
 }
 
 // If the grid at hand is all that its parent waits for, and the parent's tails come next, returns

@@ -1,7 +1,7 @@
 // What a member of a persistent grid does between its blocks.
 #pragma once
 
-#include "runtime/device/opt/persistent.cuh"
+#include "runtime/device/opt/parts.cuh"
 
 // The team's copy is of the persistent grid's record.
 INLINE void join_persistent(Team *team, Ref persistent) {
@@ -27,50 +27,32 @@ INLINE Ref await_post(Team *team) {
     return (Ref)post;
 }
 
-// A member's first thread calls these.
-INLINE bool take_block(Team *team, uint32_t block) {
-    if (block >= own_blocks(team)) return false;
-    team->block = block, team->block_end = block + 1;
-    take_run(team);
-    return true;
-}
-
-// One counter serves a claim in 2 ns, so of many blocks a member claims several at once.
-INLINE bool take_further_run(Team *team) {
-    if (!team->block_end_x) return false;
-    if (team->block >= team->block_end) {
-        uint32_t blocks = own_blocks(team), count = 1u << chunk_log2(team, blocks);
-        uint32_t first = team->member_count + atomicAdd(&record_at(team->grid)->next_chunk, count);
-        if (first >= blocks) return false;
-        team->block = first, team->block_end = min(first + count, blocks);
+// Finds the member's share of the grid that it has a copy of, which may lie where the last one did.
+// False if it has none. The leader's whole warp calls.
+INLINE bool take_share(Team *team, Ref grid, bool is_same_share) {
+    bool has_blocks = is_same_share;
+    if (lane_index() == 0) {
+        team->grid = grid;
+        team->record.next_chunk = NO_CHUNKS_LEFT;
+        if (is_same_share) NOTE_PATH(same_share);
+        if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) || !is_same_share)
+            team->idle_members = count_idle_members(team);
+        if (!members_split() && !is_same_share &&
+            (has_blocks = team->member_rank < own_blocks(team)))
+            take_first_run(team, team->member_rank, team->member_count);
     }
-    take_run(team);
-    return true;
-}
-
-INLINE bool take_first_run(Team *team) {
-    bool is_dealt = deals_warps(team, team->record.kernel, team->record.size, own_blocks(team));
-    uint32_t at_once = is_dealt ? dealt_blocks(team, team->record.size) : team->member_count;
-    bool has_more = own_blocks(team) > at_once;
-    team->idle_members = count_idle_members(team);
-    team->record.next_chunk = has_more ? 0 : NO_CHUNKS_LEFT;
-    if (is_dealt) {
-        if (team->member_rank >= count_busy_members(team)) return false;
-        NOTE_PATH(dealt_warps);
-        team->block_x = DEALT_BLOCKS, team->block_end_x = 1;
-    } else if (!take_block(team, team->member_rank)) {
-        return false;
-    }
-    if (should_stride(team_traits(team), own_blocks(team), at_once))
-        make_run_stride(team, 0, at_once);
-    return true;
+    if (!members_split()) return is_same_share || FROM_LANE(has_blocks, 0);
+    sync_warp();
+    if (is_same_share) copy_to_parts(team, leads_part(lane_index()));
+    return is_same_share || split_member(team);
 }
 
 // Whether these words are of work for the members, in the same shape as the team's copy.
 INLINE bool has_same_shape(const Team *team, uint64_t words) {
     uint32_t lane = lane_index(), low = (uint32_t)words, size = words >> 32;
-    bool suits = is_persistent_work(low, 0) && (size & FOOTPRINT_MASK) == team->member_footprint &&
-                 !(members_adapt() && (size ^ team->record.size) & FOOTPRINT_MASK);
+    uint32_t footprint = members_split() ? team->record.size : team->member_footprint;
+    bool suits =
+        is_persistent_work(low, 0) && !is_task(size) && !((size ^ footprint) & FOOTPRINT_MASK);
     bool differs = (lane == LANE_OF(size) & !suits) |
                    (lane == LANE_OF(grid_x) & words != *(const uint64_t *)&team->record.grid_x);
     return !any_lane(differs);
@@ -90,11 +72,10 @@ INLINE bool run_ahead(Team *team) {
         busy = team->member_count - excused;
         if (lane == 0) {
             NOTE_PATH(excused);
-            team->grid = ref;
             team->rounds++;
             team->excused += excused;
         }
-        has_blocks = BY_FIRST_LANE(take_first_run(team));
+        has_blocks = take_share(team, ref, false);
         sync_warp();
     }
     // Its polls would hold up the arrivals of the few that work.
@@ -121,8 +102,7 @@ INLINE void start_member_batch(Team *team) {
     const Record *own = &team->record;
     uint32_t lane = lane_index(), units = size_units(own->size);
     Ref ref = team->grid + (lane + 1) * units;
-    bool has_one_run = own->next_chunk == NO_CHUNKS_LEFT || !team->block_end_x;
-    if (!USES(BATCH) || !has_one_run || successor_of(team) != team->grid + units) return;
+    if (!USES(BATCH) || has_runs_to_claim(team) || successor_of(team) != team->grid + units) return;
     bool is_alike = false, leads_on = false;
     if (lane < 31 - team->rounds % 32 && ref < SETTING(records.capacity)) {
         const Record *record = record_at(ref);
@@ -133,9 +113,10 @@ INLINE void start_member_batch(Team *team) {
                    (record->links.next == ref + units);
     }
     uint32_t length = batch_length(is_alike, leads_on);
-    if (!length || lane != 0) return;
-    change_state(team, STATE(MEMBER), TEAM_IN_BATCH);
-    team->batch_last = team->grid + length * units;
+    if (!length || !(members_split() ? leads_part(lane) : lane == 0)) return;
+    change_state(&team[lane], lane ? STATE(UNASSIGNED) : STATE(MEMBER), TEAM_IN_BATCH);
+    team[lane].batch_last = team->grid + length * units;
+    if (lane != 0) return;
     team->rounds += length;
     team->excused += length * team->member_count;
 }
@@ -151,6 +132,8 @@ INLINE void step_member_batch(Team *team, uint32_t units) {
     NOTE_PATH(member_batch);
     team->grid = ref;
     if (ref != last) return;
+    if (members_split() && !team->persistent)
+        return change_state(team, STATE(IN_BATCH), TEAM_UNASSIGNED);
     team->idle_members = count_idle_members(team);
     change_state(team, STATE(IN_BATCH), TEAM_MEMBER);
 }
@@ -162,7 +145,8 @@ INLINE bool follow(Team *team) {
     if (lane == 0 && team->rounds) trace_record(BROOD_EVENT_END, team->grid);
     // Without the counter it had one block, which is also its share of a next grid in that shape.
     bool had_one_block = team->record.next_chunk == NO_CHUNKS_LEFT;
-    bool has_blocks = !had_one_block && BY_FIRST_LANE(take_further_run(team));
+    bool has_blocks = !members_split() && !had_one_block &&
+                      BY_FIRST_LANE(team->block_end_x && take_further_run(team));
 #pragma unroll 1
     for (; !has_blocks; had_one_block = false) {
         Ref ref = successor_of(team);
@@ -182,15 +166,10 @@ INLINE bool follow(Team *team) {
         }
         keep_record(team, words);
         if (lane == 0) {
-            team->grid = ref;
             team->rounds = rounds;
             if (goes_on) team->excused += excused_members(team->idle_members, rounds);
-            team->record.next_chunk = NO_CHUNKS_LEFT;
-            if (FACT(BROOD_HAS_INDEPENDENT_GRIDS)) team->idle_members = count_idle_members(team);
-            if (is_same_share) NOTE_PATH(same_share);
-            else has_blocks = take_first_run(team);
         }
-        has_blocks = is_same_share || FROM_LANE(has_blocks, 0);
+        has_blocks = take_share(team, ref, is_same_share);
         sync_warp();
         if (!has_blocks) has_blocks = run_ahead(team);
         else if (goes_on && !is_excused) await_count(arrivals, arrived, arrivals_due(team));

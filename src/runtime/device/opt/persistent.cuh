@@ -29,43 +29,16 @@ INLINE bool is_persistent_work(uint32_t kernel, uint64_t blocks) {
            blocks <= LONGEST_STRIDING_GRID;
 }
 
-// Whether the members run such a grid warp by warp. A smaller block each is quicker, if that will
-// do.
-INLINE bool deals_warps(const Team *team, uint32_t kernel, uint32_t size, uint32_t blocks) {
-    uint32_t warps = footprint_warps(size), own = footprint_warps(team->member_footprint);
-    return members_adapt() && kernel >> 16 & BROOD_LOOSE &&
-           (warps > own || (warps < own && blocks > team->member_count));
-}
-
-// How many of its blocks then run at once.
-INLINE uint32_t dealt_blocks(const Team *team, uint32_t size) {
-    return team->member_count * footprint_warps(team->member_footprint) / footprint_warps(size);
-}
-
-// A smaller block leaves warps unused, so there must be few.
-INLINE bool fits_members(const Team *team, uint32_t kernel, uint32_t size, uint32_t blocks) {
-    uint32_t own = team->member_footprint;
-    return members_adapt() &&
-           (footprint_warps(own) >= WARPS_WITH_TWO_BARRIERS || kernel >> 16 & BROOD_LOOSE) &&
-           footprint_warps(size) <= footprint_warps(own) &&
-           footprint_width(size) <= footprint_width(own) &&
-           blocks <= team->member_count * (kernel >> 16 & BROOD_BRIEF ? BLOCKS_PER_MEMBER : 1);
-}
-
 // The coordinator and the members each work this out, and must agree. A lone block of several warps
 // counts as wide, since the members would have to go if it did not fit the coordinator's team.
 INLINE bool suits_members(const Team *team, uint32_t kernel, uint32_t size, uint64_t blocks) {
-    if (members_adapt() && blocks == 1 && footprint_warps(size) > 1) kernel |= BROOD_WIDE << 16;
-    if (!is_persistent_work(kernel, blocks)) return false;
-    uint32_t at_once = team->member_count;
-    if (deals_warps(team, kernel, size, blocks)) {
-        at_once = dealt_blocks(team, size);
-        if (!at_once || !should_stride(kernel >> 16, blocks, at_once)) return blocks <= at_once;
-    } else if ((size & FOOTPRINT_MASK) != team->member_footprint) {
-        return fits_members(team, kernel, size, blocks);
-    }
-    bool is_large = at_once * footprint_width(size) * 2 > SETTING(workers) * SETTING(worker_warps);
-    return is_large || blocks <= at_once * BLOCKS_PER_MEMBER;
+    if (members_split() && blocks == 1 && footprint_warps(size) > 1) kernel |= BROOD_WIDE << 16;
+    uint32_t members = team->member_count, own = team->member_footprint;
+    if (!is_persistent_work(kernel, blocks) || is_task(size) ||
+        (!members_split() && (size & FOOTPRINT_MASK) != own))
+        return false;
+    bool is_large = members * footprint_width(own) * 2 >= SETTING(workers) * SETTING(worker_warps);
+    return is_large || blocks <= members * BLOCKS_PER_MEMBER;
 }
 
 // All below that take or give a record's `words` are for the leader's whole warp.
@@ -92,19 +65,11 @@ INLINE bool is_independent(const Team *team) {
     return FACT(BROOD_HAS_INDEPENDENT_GRIDS) && team->record.size & INDEPENDENT;
 }
 
-INLINE uint32_t count_busy_members(const Team *team) {
-    uint32_t blocks = own_blocks(team), size = team->record.size;
-    if (!deals_warps(team, team->record.kernel, size, blocks))
-        return min(blocks, team->member_count);
-    uint32_t warps = min(blocks, dealt_blocks(team, size)) * footprint_warps(size);
-    return (warps - 1) / footprint_warps(team->member_footprint) + 1;
-}
-
 // Those that the next grid need not wait for. After a run of independent grids, any may be at work.
 INLINE uint32_t count_idle_members(const Team *team) {
     if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) && team->record.size & UNFENCED)
         return is_independent(team) ? team->member_count : 0;
-    return team->member_count - count_busy_members(team);
+    return team->member_count - min((uint32_t)own_blocks(team), team->member_count);
 }
 
 // Idle members need not arrive after a grid, if its successor suits them too. All come to every

@@ -156,11 +156,13 @@ INLINE void plan_shares(Team *team, bool takes_one) {
 
 // The leader's whole warp calls. Each fetcher that waits gets a like share.
 INLINE void send_invitations(Team *team) {
-    uint32_t lane = lane_index(), shares = team->invited, footprint = team->record.size;
+    Ref ref = team->invited_to;
+    uint32_t lane = lane_index(), shares = team->invited;
+    uint32_t footprint =
+        members_split() && ref == team->persistent ? team->member_footprint : team->record.size;
     uint32_t entries = min(shares, workers_to_invite(footprint));
     uint64_t place = lane == 0 ? add_wide(&TREE->pushed, entries) : 0;
     uint32_t each = shares / entries, larger = shares % entries;
-    Ref ref = team->invited_to;
     fence_release(); // pairs with the acquire in load_record()
     place = FROM_LANE(place, 0);
 #pragma unroll 1

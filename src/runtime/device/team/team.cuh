@@ -63,8 +63,9 @@ typedef struct __align__(16) Team {
     uint32_t stack_words; // the most that any suspending thread has
     uint32_t implicit_footprint;
     Entry local_queue[LOCAL_QUEUE_SIZE + 1]; // the last place is for the implicit stream
-    uint32_t runs_since_post;                // a coordinator's, as are these two
-    uint16_t has_posted, founded_for_loose;
+    uint32_t runs_since_post;                // a coordinator's, as is the next
+    uint16_t has_posted;
+    uint16_t has_claimed; // a part has a further run
     Ref batch_first, batch_last;
     Ref polled_stream;            // the implicit stream of a block that yields
     uint32_t excused;             // arrivals that members have been spared so far
@@ -97,6 +98,7 @@ typedef struct Worker {
     uint32_t found_closed;     // the census, at the end of some team's turn
     uint32_t has_ended_turn;   // some team has, so the tree may be polling
     uint32_t has_long_chains;  // a turn has ended with more to run, since a team was last formed
+    uint32_t is_split;         // it is a member whose warps are in parts
     uint32_t root_has_tails;   // they must see all other work, so retiring takes a fence
     uint32_t orders[32];       // for idle warps, from the fetcher
     uint32_t staying[32];      // for a team's warps: how many it has from now on, or 0 to leave
@@ -112,6 +114,12 @@ extern __shared__ __align__(16) char brood_slices[];
 #define VOLATILE(Type, place) (*(volatile Type *)&(place))
 
 INLINE Team *own_team(void) { return (Team *)__cvta_shared_to_generic(GET(TEAM_PLACE)); }
+
+INLINE void enter_team(uint32_t first, uint32_t warps) {
+    SET(TEAM, first);
+    SET(TEAM_PLACE, pinned(__cvta_generic_to_shared(&brood_worker.teams[first])));
+    SET(TEAM_WARPS, warps);
+}
 
 #define STATE(name) (1u << TEAM_##name)
 
@@ -181,24 +189,14 @@ INLINE bool has_barrier_in_loop(void) {
     return SELF_HAS(BROOD_BARRIERS) && (!SELF_HAS(BROOD_BRIEF) || FACT(BROOD_OWN_IS_CRAMPED));
 }
 
-// Whether members of a persistent grid may run blocks of another size than their own. Loose blocks
-// are dealt out warp by warp. Any other must be smaller, and leaves some warps out.
-INLINE bool members_adapt(void) { return has_persistent_grids() && FACT(BROOD_HAS_MIXED_LEAVES); }
-INLINE bool may_meet_other_team(void) { return members_adapt() && SELF_HAS(BROOD_LEAF); }
-INLINE bool may_be_dealt(void) { return may_meet_other_team() && SELF_HAS(BROOD_LOOSE); }
-
-#define DEALT_BLOCKS 0xffffffffu // as `block_x`, when each warp is to find its own
-
-INLINE bool keeps_team_threads(void) {
-    return has_barrier_in_loop() || (may_meet_other_team() && !may_be_dealt());
-}
+// See parts.cuh.
+INLINE bool members_split(void) { return has_persistent_grids() && FACT(BROOD_HAS_MIXED_LEAVES); }
 
 // Those that run the block at hand, with the padding of their last warp.
 INLINE uint32_t team_threads(void) {
     uint32_t own = round_up(block_threads(FACT(BROOD_OWN_BLOCK)), 32);
-    if (may_be_dealt()) return GET(TEAM_WARPS) * 32;
     if (own) return own;
-    return keeps_team_threads() ? GET(TEAM_THREADS) : GET(TEAM_WARPS) * 32;
+    return has_barrier_in_loop() ? GET(TEAM_THREADS) : GET(TEAM_WARPS) * 32;
 }
 
 // Teams of two warps and more start at least two apart, so sixteen barriers are enough.
@@ -214,14 +212,8 @@ INLINE void sync_at(uint32_t barrier, uint32_t threads) {
 // All the block's threads in the team call, each warp together.
 INLINE void team_sync(void) { sync_at(team_barrier_id(), team_threads()); }
 
-enum { WARPS_WITH_TWO_BARRIERS = 4 };
-
-// All the team's warps call, between blocks. Those that a block leaves out wait here while it runs,
-// and so at the team's last barrier.
-INLINE void gather_team(void) {
-    uint32_t first = GET(TEAM), warps = GET(TEAM_WARPS);
-    sync_at(members_adapt() ? (first + warps) / 2 - 1 : first / 2, warps * 32);
-}
+// All the team's warps call, between blocks.
+INLINE void gather_team(void) { sync_at(GET(TEAM) / 2, GET(TEAM_WARPS) * 32); }
 
 // The lanes may call from different places.
 INLINE uint32_t count_in_warp(bool vote) {

@@ -34,7 +34,6 @@ INLINE float cycles_since_long_block(void) {
 // The blocks of the run at hand if it is the one that votes for its grid, or else 0.
 INLINE uint32_t timed_blocks(const Team *team, uint64_t blocks) {
     uint32_t grid_x = team->record.grid_x, grid_yz = team->record.grid_yz, x = team->block_x;
-    if (may_be_dealt() && x == DEALT_BLOCKS) return 0;
     if (!team->block_end_x) // it strides
         return x | team->block_y | team->block_z ? 0 : (uint32_t)blocks / team->record.first_chunk;
     bool has_middle = (grid_x / 2 - x < team->block_end_x - x) &

@@ -34,13 +34,10 @@ INLINE void open_block_record(Team *team, Ref ref) {
     copy_grid(team, team->grid);
 }
 
-// A chain that began with a short grid gets more members for a long one, and one that began with a
-// loose grid gets them in the size of another. That ends, since afterwards all that it could invite
-// have come, or some have not answered.
-INLINE bool has_use_for_other_members(const Team *team) {
-    if (members_adapt() && team->founded_for_loose && !(team_traits(team) & BROOD_LOOSE))
-        return true;
-    return members_to_invite(team) * footprint_width(team->record.size) >
+// A chain that began with a short grid gets more members for a long one. That ends, since
+// afterwards all that it could invite have come, or some have not answered.
+INLINE bool has_use_for_more_members(const Team *team) {
+    return members_to_invite(team) * footprint_width(footprint_of_members(team)) >
            team->member_count * footprint_width(team->member_footprint);
 }
 
@@ -48,14 +45,14 @@ INLINE Step open_for_persistent(Team *team) {
     const Record *copy = &team->record;
     if (team->persistent) {
         if (suits_members(team, copy->kernel, copy->size, team->block_end)) return STEP_COORDINATE;
-        bool outgrows = could_persist(team) && has_use_for_other_members(team) &&
+        bool outgrows = could_persist(team) && has_use_for_more_members(team) &&
                         team->runs_since_post < COORDINATOR_PATIENCE && !team->unanswered &&
                         has_workers_for_members(team);
         if (team_traits(team) & BROOD_POLLS || is_worth_sharing(team))
             team->runs_since_post = COORDINATOR_PATIENCE;
         if (!outgrows) return STEP_RUN;
         NOTE_PATH(outgrown);
-        dismiss_persistent(team);
+        send_members_away(team);
     } else if (!could_persist(team) ||
                !(is_all_that_is_awaited(team) & has_little_else_to_do() &
                  has_workers_for_members(team)) ||
@@ -167,7 +164,7 @@ INLINE Step start_run(Team *team) {
     bool has_share = team->state != TEAM_UNASSIGNED;
     if (has_persistent_grids() && team->persistent &&
         (team->runs_since_post >= COORDINATOR_PATIENCE || !has_share))
-        judge_members(team), dismiss_persistent(team);
+        dismiss_persistent(team);
     if (team->state != TEAM_ONE_SHARE && wants_help(team)) plan_shares(team, has_share);
     else if (!has_share) ring_push(opening_entry(team->grid, team->record.size));
     if (!has_share) return STEP_AGAIN;

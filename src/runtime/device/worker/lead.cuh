@@ -15,7 +15,7 @@ INLINE bool open_whole(Team *team, Ready ready) {
     uint32_t blocks = copy->grid_x, traits = team_traits(team);
     bool is_whole = is_whole_for(copy->size, team->footprint) & links.pending == 1 &
                     !(has_persistent_grids() && team->persistent &&
-                      (traits & BROOD_WIDE || (members_adapt() && team->has_posted)));
+                      (traits & BROOD_WIDE || (members_split() && team->has_posted)));
     prefetch_record(links.next);
     sync_warp();
     if (lane_index() != 0) return is_whole;

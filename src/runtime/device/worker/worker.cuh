@@ -37,6 +37,7 @@ INLINE void set_up_worker(void) {
         if (takes_turns())
             brood_worker.found_closed = brood_worker.has_ended_turn = brood_worker.has_long_chains =
                 false;
+        if (members_split()) brood_worker.is_split = false;
         brood_worker.batch_share = 1;
         brood_worker.inbox[INBOX_SIZE - 1] = 0;
         brood_worker.idle = low_bits(SETTING(worker_warps));
@@ -71,15 +72,21 @@ INLINE bool is_admitted(void) {
     return false;
 }
 
-// Whether the block at hand has a use for this warp. All the team's warps call. They meet again
-// before a smaller block, which could end before the others have seen that it is one.
-INLINE bool takes_part(void) {
-    if (!members_adapt()) return true;
-    uint32_t warps = footprint_warps(own_team()->record.size);
-    if (warps >= GET(TEAM_WARPS) || team_traits(own_team()) & BROOD_LOOSE) return true;
-    if (own_warp() == GET(TEAM) && lane_index() == 0) NOTE_PATH(smaller_block);
-    gather_team();
-    return own_warp() - GET(TEAM) < warps;
+// Returns when the warp has something to run, or false if it is to leave its team.
+INLINE bool await_run(void) {
+    if (is_split() && part_goes_on()) return true;
+#pragma unroll 1
+    for (;;) {
+        if (is_split()) join_parts();
+        if (own_warp() == GET(TEAM)) lead();
+        gather_team();
+        uint32_t staying = VOLATILE(uint32_t, brood_worker.staying[own_warp()]);
+        if (!(members_split() && staying & SPLITS)) {
+            SET(TEAM_WARPS, staying);
+            return staying;
+        }
+        if (enter_part(staying)) return true;
+    }
 }
 
 EXPORT void brood_work(void) {
@@ -105,19 +112,12 @@ EXPORT void brood_work(void) {
     for (bool may_fetch = own_warp() == SETTING(worker_warps) - 1;; may_fetch = true) {
         uint32_t order = wait_for_order(own_warp(), may_fetch);
         if (order == ORDER_EXIT) break;
-        SET(TEAM, order_first(order));
-        SET(TEAM_PLACE, pinned(__cvta_generic_to_shared(&brood_worker.teams[order_first(order)])));
-        SET(TEAM_WARPS, order_warps(order));
+        enter_team(order_first(order), order_warps(order));
 #pragma unroll 1
-        for (;;) {
-            if (own_warp() == GET(TEAM)) lead();
-            gather_team();
-            uint32_t warps = VOLATILE(uint32_t, brood_worker.staying[own_warp()]);
+        while (await_run()) {
             uint32_t kernel = VOLATILE(uint16_t, own_team()->record.kernel);
-            if (!warps) break;
-            SET(TEAM_WARPS, warps);
             if (has_tasks() && own_team()->state == TEAM_AT_TASKS) run_tasks(own_team());
-            else if (takes_part()) asm volatile("brood_tell.run %0;" ::"r"(kernel) : "memory");
+            else asm volatile("brood_tell.run %0;" ::"r"(kernel) : "memory");
         }
         sync_warp();
         fence_block(); // this warp's use of its slice comes before the next team's
