@@ -94,7 +94,9 @@ INLINE void post(Team *team, Ref grid) {
                        (uint64_t)(team->post_parity | team->member_count) << 32 | grid);
 }
 
+// The team must then be the one to open it, which it is not if it is about to make way for others.
 INLINE void post_if_suited(Team *team, const Ref *child) {
+    if (is_turn_over(team) | (team->runs_since_post >= COORDINATOR_PATIENCE)) return;
     uint64_t words = load_record(*child, false);
     fence_release();
     if (!loaded_suits_members(team, words) || lane_index() != 0) return;
