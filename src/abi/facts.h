@@ -20,9 +20,9 @@ typedef enum BroodTrait {
     BROOD_BARRIERS = 1 << 12,
     BROOD_COLLECTIVES = 1 << 13, // of a warp, which may name lanes that have returned
     BROOD_EVEN = 1 << 14, // its blocks take about as long as one another, and do not wait or poll
-    BROOD_LEAF = 1 << 15, // neither calls the runtime nor polls
+    BROOD_DETACHED = 1 << 15, // leaves its team nothing to hand on: a leaf, or wide with only tails
     // A record keeps only the traits above.
-    BROOD_WIDE_LEAF = 1 << 16,
+    BROOD_LEAF = 1 << 16,       // neither calls the runtime nor polls
     BROOD_RECURSES = 1 << 17,   // keeps frames of device functions on a stack of ours
     BROOD_UNANIMOUS = 1 << 18,  // no thread of its team can end before it has passed every barrier
     BROOD_UNORDERED = 1 << 19,  // may launch into the fire-and-forget stream
@@ -134,6 +134,7 @@ typedef enum BroodFact {
     BROOD_TWINS_LAUNCH,
     BROOD_HAS_PIECES, // a root or a twin may hand its implicit stream over in pieces
     BROOD_HAS_INDEPENDENT_GRIDS,
+    BROOD_HAS_WIDE_TAILS,   // some detached kernel launches
     BROOD_HAS_MIXED_LEAVES, // they are not all wide grids with blocks of one size
     BROOD_TASK_UNITS,       // of each task's record; 0 in a graph without tasks
     BROOD_TASKS_PAUSE,      // some could launch more than BROOD_TASK_LAUNCHES, so all ask first

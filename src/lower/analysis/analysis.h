@@ -9,6 +9,7 @@
 // facts.c
 Kernel *kernel_for(Program *program, PtxFunction *function);
 void find_facts(Program *program);
+bool shares_nothing(const Kernel *kernel); // among the threads of a block
 bool has_space_for_settings(const Program *program, const Kernel *kernel);
 // "FILE:LINE: kernel NAME ...", for something that `kernel` does at `inst`, which may be NULL.
 const char *describe(Program *program, const Kernel *kernel, const PtxInst *inst,

@@ -173,7 +173,7 @@ static bool is_worth_timing(const Program *program, const Kernel *kernel) {
 
 // Real grids keep up with NVIDIA's own where one parent queues many, with no return to it between.
 static bool is_worth_a_trial(const Program *program, const Kernel *leaf) {
-    if (!is_enabled(program, BROOD_OPT_TIMING) || !has(leaf, BROOD_WIDE_LEAF) ||
+    if (!is_enabled(program, BROOD_OPT_TIMING) || !has(leaf, BROOD_WIDE | BROOD_LEAF) ||
         is_misaligned(leaf))
         return false;
     VEC_EACH (member, &leaf->graph->kernels) {
@@ -238,7 +238,7 @@ static void choose_for_graph(const Program *program, Graph *graph) {
         if (kernel->traits & BROOD_MAY_BE_REAL && has(kernel, BROOD_IMPLICIT))
             graph->traits |= BROOD_STREAMS;
         if (kernel->has_twin && !(kernel->traits & (BROOD_CALLS_RUNTIME | BROOD_POLLS)))
-            kernel->traits |= BROOD_LEAF | (has(kernel, BROOD_WIDE) ? BROOD_WIDE_LEAF : 0);
+            kernel->traits |= BROOD_LEAF | BROOD_DETACHED;
         if (is_worth_timing(program, kernel)) kernel->traits |= BROOD_REAL_IF_SLOW;
         if (is_worth_a_trial(program, kernel)) kernel->traits |= BROOD_REAL_IF_FASTER;
         graph->traits |= kernel->traits;

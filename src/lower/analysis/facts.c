@@ -287,6 +287,10 @@ static void study_loops(Program *program, Kernel *kernel, const PtxFlow *flow) {
     }
 }
 
+bool shares_nothing(const Kernel *kernel) {
+    return !kernel->shared.count && !(kernel->traits & (BROOD_BARRIERS | BROOD_COLLECTIVES));
+}
+
 static void study_kernel(Program *program, Kernel *kernel) {
     PtxFunction *flat = kernel->flat.function;
     const PtxFlow *flow = ptx_flow(program->arena, flat);
@@ -309,8 +313,7 @@ static void study_kernel(Program *program, Kernel *kernel) {
     if (!has_loops(flow) && !kernel->has_calls && study.instructions < BRIEF_INSTRUCTIONS)
         kernel->traits |= BROOD_BRIEF;
     if (is_even(kernel, flow)) kernel->traits |= BROOD_EVEN;
-    if (!kernel->shared.count &&
-        !(kernel->traits & (BROOD_BARRIERS | BROOD_COLLECTIVES | BROOD_CALLS_RUNTIME)))
+    if (shares_nothing(kernel) && !(kernel->traits & BROOD_CALLS_RUNTIME))
         kernel->traits |= BROOD_LOOSE;
 }
 

@@ -44,17 +44,20 @@ static uint32_t memory_trips(Program *program, PtxFunction *function) {
     return most;
 }
 
-static uint32_t stored_bytes(const PtxFunction *function) {
+// A launch's arguments go to generic addresses, and few threads store them.
+static uint32_t stored_bytes(const Kernel *kernel) {
     uint32_t bytes = 0;
-    PTX_EACH (inst, function)
-        if (inst->op == PTX_OP_ST && inst->space <= PTX_GLOBAL) bytes += accessed_bytes(inst);
+    PTX_EACH (inst, kernel->flat.function)
+        if (inst->op == PTX_OP_ST &&
+            (inst->space == PTX_GLOBAL || (inst->space == PTX_GENERIC && !kernel->sites.count)))
+            bytes += accessed_bytes(inst);
     return bytes;
 }
 
 static bool is_paced(Program *program, const Kernel *kernel) {
     PtxFunction *flat = kernel->flat.function;
     return kernel->traits & BROOD_BRIEF && kernel->traits & BROOD_LOOSE &&
-           (memory_trips(program, flat) >= PACED_TRIPS || stored_bytes(flat) >= PACED_BYTES);
+           (memory_trips(program, flat) >= PACED_TRIPS || stored_bytes(kernel) >= PACED_BYTES);
 }
 
 // A recursion that forks has many chains side by side.
@@ -68,10 +71,11 @@ static bool forks(Program *program, const Kernel *kernel) {
     return false;
 }
 
-static bool launches_wide_leaf(const Kernel *kernel) {
+static bool launches_for_members(const Kernel *kernel) {
     VEC_EACH (site, &kernel->sites)
         VEC_EACH (target, &site->targets)
-            if (site->blocks != 1 && (*target)->traits & BROOD_WIDE_LEAF) return true;
+            if (site->blocks != 1 && !(~(*target)->traits & (BROOD_WIDE | BROOD_DETACHED)))
+                return true;
     return false;
 }
 
@@ -81,7 +85,7 @@ static bool has_mixed_leaves(const Graph *graph) {
     VEC_EACH (member, &graph->kernels) {
         const Kernel *kernel = *member;
         uint32_t warps = (kernel->most_threads + 31) / 32;
-        if (!(kernel->traits & BROOD_LEAF) || (warps <= 1 && !(kernel->traits & BROOD_WIDE)))
+        if (!(kernel->traits & BROOD_DETACHED) || (warps <= 1 && !(kernel->traits & BROOD_WIDE)))
             continue;
         if (!(kernel->traits & BROOD_WIDE) || !kernel->block || (usual && warps != usual))
             return true;
@@ -94,7 +98,8 @@ void find_drivers(Program *program) {
     VEC_EACH (graph, &program->graphs) (*graph)->has_mixed_leaves = has_mixed_leaves(*graph);
     VEC_EACH (member, &program->lowered) {
         Kernel *kernel = *member;
-        kernel->graph->has_driver |= launches_wide_leaf(kernel) && !forks(program, kernel);
+        kernel->graph->has_driver |= launches_for_members(kernel) && !forks(program, kernel);
+        kernel->graph->has_wide_tails |= !(~kernel->traits & (BROOD_DETACHED | BROOD_TAILS));
         kernel->is_paced = is_paced(program, kernel);
     }
 }

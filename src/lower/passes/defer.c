@@ -6,7 +6,16 @@
 // implicit one: a child may start as late as its parent's end, and nothing can then tell one
 // serial order from another. Which kernels are chosen decides only the time. Needs the
 // executors.
+#include "lower/analysis/analysis.h"
 #include "lower/passes/passes.h"
+
+// Tails go straight to their grid's record, so its blocks can be shared out as a leaf's are.
+static bool launches_only_tails(const Kernel *kernel) {
+    const uint32_t needed = BROOD_WIDE | BROOD_TAILS;
+    uint32_t obstacles = BROOD_STREAMS | BROOD_UNORDERED | BROOD_SUSPENDS | BROOD_POLLS |
+                         (kernel->defers_launches ? 0 : BROOD_IMPLICIT);
+    return (kernel->traits & (needed | obstacles)) == needed;
+}
 
 void find_deferrals(Program *program) {
     const uint32_t relevant =
@@ -16,9 +25,10 @@ void find_deferrals(Program *program) {
         kernel->defers_launches = !(kernel->graph->traits & BROOD_POLLS) &&
                                   (kernel->traits & relevant) == (BROOD_WIDE | BROOD_IMPLICIT) &&
                                   launches_from_one_block(program, kernel);
-        if (!kernel->defers_launches) continue;
-        kernel->traits |= BROOD_TAILS;
-        kernel->graph->traits |= BROOD_TAILS;
+        if (kernel->defers_launches) kernel->traits |= BROOD_TAILS;
+        if (launches_only_tails(kernel))
+            kernel->traits |= BROOD_DETACHED | (shares_nothing(kernel) ? BROOD_LOOSE : 0);
+        kernel->graph->traits |= kernel->traits;
     }
 }
 

@@ -9,6 +9,7 @@ static const struct {
     {BROOD_BRIEF, "brief"},
     {BROOD_EVEN, "even"},
     {BROOD_LOOSE, "loose"},
+    {BROOD_DETACHED, "detached"},
     {BROOD_LAUNCHES, "launches"},
     {BROOD_IMPLICIT, "implicit"},
     {BROOD_UNORDERED, "unordered"},

@@ -17,9 +17,9 @@ static bool may_hold(Program *program, const Kernel *kernel) {
 
 static bool may_be_held(const Kernel *child) {
     const uint32_t needed = BROOD_BRIEF | BROOD_LOOSE;
-    if ((child->traits & (needed | BROOD_MEASURES_SHARED)) != needed || child->twin_obstacle ||
-        child->argument_bytes > MOST_HELD_BYTES || child->argument_alignment > 16 ||
-        child->pressure > MOST_HELD_PRESSURE)
+    if ((child->traits & (needed | BROOD_MEASURES_SHARED | BROOD_LAUNCHES)) != needed ||
+        child->twin_obstacle || child->argument_bytes > MOST_HELD_BYTES ||
+        child->argument_alignment > 16 || child->pressure > MOST_HELD_PRESSURE)
         return false;
     PTX_EACH (inst, child->flat.function)
         if (takes_parameter_address(inst) || inst->op == PTX_OP_CP ||

@@ -50,7 +50,6 @@ enum {
 
     // Persistent grids (lightfield, solver)
     ENROLMENT_PATIENCE = 32,     // looks that find nobody new
-    STRAGGLER_PATIENCE = 4,      // the same, once all but a sixteenth have come
     FEWEST_PERSISTENT_GRIDS = 2, // that make up for an enrolment
     COORDINATOR_PATIENCE = 6,    // runs of its own before it dismisses the members
     EXCUSED_NAP_NS = 700,        // of a member that is some grids ahead (stencil)

@@ -19,7 +19,7 @@ template <int way> __global__ void set() { flag = way; }
 
 template <int way> __global__ void set_later(int steps, int threads, int shared) {
     if (steps) set_later<way><<<1, 1, 0, cudaStreamFireAndForget>>>(steps - 1, threads, shared);
-    else set<way><<<1, threads, way == 6 ? shared : 0, cudaStreamFireAndForget>>>();
+    else set<way><<<1, threads, way == 6 || way == 9 ? shared : 0, cudaStreamFireAndForget>>>();
 }
 
 template <int way> __device__ bool goes_on() {
@@ -67,6 +67,7 @@ template <int way> __global__ void root(int chains, int threads, int shared) {
         if constexpr (way == 3) again<way, 2, 512><<<2, 512, 0, apart>>>();
         if constexpr (way == 4) in_turns<way, 0><<<1, 1024, 0, apart>>>();
         if constexpr (way == 5) forks<way><<<1, 1, 0, apart>>>(0);
+        if constexpr (way == 9) again<way, 400, 32><<<400, 32, 0, apart>>>();
         if constexpr (way == 7) with_errands<way, 1><<<1, 1, 0, apart>>>();
         if constexpr (way == 8) with_errands<way, 1024><<<1, 1024, 0, apart>>>();
         if constexpr (way == 8) queue_errands(30);
@@ -98,4 +99,5 @@ int main() {
     run<6>("large blocks before one that needs a multiprocessor", chains, 1, shared);
     run<7>("single threads with errands", 100 * chains, 1);
     run<8>("blocks with errands, in a long queue", chains, 1);
+    run<9>("a wide grid before one that needs a multiprocessor", 1, 1, shared);
 }

@@ -41,8 +41,7 @@ INLINE Ref take_thread_spares(uint32_t units) {
 INLINE Ref allocate_record(Caller caller, uint32_t units) {
     Ref ref = 0;
     if (caller == BY_TEAM) {
-        if (runs_on(FACT(BROOD_OWN_TRAITS)))
-            VOLATILE(uint32_t, own_team()->launching_x) = GET(CTAID_X);
+        if (launch_ends_run()) VOLATILE(uint32_t, own_team()->launching_x) = GET(CTAID_X);
         ref = allocate_for_team(units);
     } else if (caller == BY_TASK) {
         ref = allocate_for_task(units);

@@ -72,12 +72,11 @@ EXPORT uint32_t brood_next_block(void) {
     return true;
 }
 
-// All the team's threads call when a block of a run has ended, if they meet there. One that has
-// launched ends the run, so that its children are handed on. A thread that is late may find the
-// next block's mark, which tells it the same as the others.
+// All the team's threads call when a block of a run has ended, if they meet there. A thread
+// that is late may find the next block's mark of a launch, which tells it the same as the others.
 EXPORT uint32_t brood_may_step(void) {
     Team *team = own_team();
-    if (!SELF_HAS(BROOD_LAUNCHES) || VOLATILE(uint32_t, team->launching_x) != GET(CTAID_X) - 1)
+    if (!launch_ends_run() || VOLATILE(uint32_t, team->launching_x) != GET(CTAID_X) - 1)
         return true;
     if (team_thread() == 0) team->block -= team->block_end_x - GET(CTAID_X);
     return false;

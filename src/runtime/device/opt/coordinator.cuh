@@ -6,14 +6,16 @@
 // Whether the grid at hand is worth members, and has something to follow it.
 INLINE bool could_persist(const Team *team) {
     return is_persistent_work(team->record.kernel, team->block_end) && is_worth_sharing(team) &&
-           (team->record.links.next | team->record.links.parent) && !team->assignment &&
-           SETTING(workers) > 1;
+           (team->record.links.next | team->record.links.parent |
+            launches_tails(team->record.kernel)) &&
+           !team->assignment && SETTING(workers) > 1;
 }
 
 // Else another team may be the one that goes on, while the members hold nearly all warps.
 INLINE bool is_all_that_is_awaited(const Team *team) {
     Links links = team->record.links;
-    return links.next || (load_relaxed(&record_at(links.parent)->links.pending) & COUNT_MASK) == 1;
+    return links.next || !links.parent ||
+           (load_relaxed(&record_at(links.parent)->links.pending) & COUNT_MASK) == 1;
 }
 
 INLINE bool has_little_else_to_do(void) {
@@ -72,12 +74,10 @@ INLINE bool found_persistent(Team *team) {
 INLINE void close_enrolment(Team *team) {
     uint32_t *enrolled = &persistent_of(team)->head.next_chunk, seen = 0;
 #pragma unroll 1
-    for (uint32_t looks = 0, patience = ENROLMENT_PATIENCE;
-         seen < team->member_count && looks < patience; looks++) {
+    for (uint32_t looks = 0; seen < team->member_count && looks < ENROLMENT_PATIENCE; looks++) {
         __nanosleep(100);
         uint32_t now = load_relaxed(enrolled);
         if (now != seen) seen = now, looks = 0;
-        if (seen * 16 >= team->member_count * 15) patience = STRAGGLER_PATIENCE;
     }
     uint32_t invited = team->member_count,
              entries = min(invited, workers_to_invite(team->member_footprint));
@@ -134,11 +134,21 @@ INLINE void dismiss_persistent(Team *team) {
 // the parent's links, with the team's copy now of the first tail. The leader's whole warp calls.
 INLINE Links copy_tail_of(Team *team, Ref parent) {
     Links own = team->record.links;
-    if (!GRAPH_HAS(BROOD_TAILS) || !parent || own.next || own.pending != 1) return Links{};
+    if (!GRAPH_HAS(BROOD_TAILS) || !parent || own.next || own.pending != 1 ||
+        launches_tails(team->record.kernel))
+        return Links{};
     Links links = as_links(load_acquire_quad(record_at(parent)));
     if (any_lane(links.pending != 1 || links.next || !links.tail_first)) return Links{};
     keep_record(team, load_record(links.tail_first, false));
     return links;
+}
+
+// When the members have ended a grid that launches tails. The leader's whole warp calls.
+INLINE void post_tail(Team *team) {
+    sync_warp();
+    Ref tail = load_relaxed(&record_at(team->grid)->links.tail_first);
+    team->record.links.tail_first = tail;
+    if (tail) post_if_suited(team, &team->record.links.tail_first);
 }
 
 // The grids that some member may still look at, one for each lane.
@@ -165,6 +175,7 @@ INLINE Ready coordinate(Team *team, Unfinished *grid) {
         NOTE_PATH(persistent);
         if (!team->has_posted) fence_release(), post(team, ref);
         team->has_posted = false;
+        count_run(team);
         // Members hold warps that other work may be waiting for.
         team->runs_since_post = others_wait(team) ? COORDINATOR_PATIENCE : 0;
     }
@@ -194,5 +205,6 @@ INLINE Ready coordinate(Team *team, Unfinished *grid) {
         adopt(team, ref, true, team->record.links.pending != 1, team->is_alone);
         change_state(team, STATE(UNASSIGNED), TEAM_SPENT);
     }
+    if (launches_tails(team->record.kernel)) post_tail(team);
     return NOTHING_READY;
 }

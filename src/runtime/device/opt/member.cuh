@@ -51,8 +51,9 @@ INLINE bool take_share(Team *team, Ref grid, bool is_same_share) {
 INLINE bool has_same_shape(const Team *team, uint64_t words) {
     uint32_t lane = lane_index(), low = (uint32_t)words, size = words >> 32;
     uint32_t footprint = members_split() ? team->record.size : team->member_footprint;
-    bool suits =
-        is_persistent_work(low, 0) && !is_task(size) && !((size ^ footprint) & FOOTPRINT_MASK);
+    bool suits = is_persistent_work(low, 0) && !is_task(size) &&
+                 !(launches_tails(low) && own_blocks(team) == 1) &&
+                 !((size ^ footprint) & FOOTPRINT_MASK);
     bool differs = (lane == LANE_OF(size) & !suits) |
                    (lane == LANE_OF(grid_x) & words != *(const uint64_t *)&team->record.grid_x);
     return !any_lane(differs);

@@ -54,6 +54,7 @@ INLINE void copy_to_parts(Team *team, bool leads) {
         Team *part = &team[lowest_bit(others)];
         if (lane_copies()) ((uint64_t *)&part->record)[lane] = ((uint64_t *)&team->record)[lane];
         if (lane == 0) NOTE_PATH(further_part), part->grid = team->grid;
+        if (FACT(BROOD_HAS_WIDE_TAILS)) part->is_alone = false;
     }
     sync_warp();
 }

@@ -3,8 +3,8 @@
 // on down its chain by themselves, through a barrier, for as long as the grids suit them.
 //
 // Only teams that are running when enrolment closes become members, and their kernels neither
-// launch nor poll, so every wait ends. This is what both sides know; coordinator.cuh and member.cuh
-// have each.
+// poll nor launch anything but tails, so every wait ends. This is what both sides know;
+// coordinator.cuh and member.cuh have each.
 #pragma once
 
 #include "runtime/device/team/chunks.cuh"
@@ -25,13 +25,18 @@ INLINE PersistentGrid *persistent_of(const Team *team) {
 }
 
 INLINE bool is_persistent_work(uint32_t kernel, uint64_t blocks) {
-    return (kernel >> 16 & (BROOD_WIDE | BROOD_CALLS_RUNTIME | BROOD_POLLS)) == BROOD_WIDE &&
-           blocks <= LONGEST_STRIDING_GRID;
+    return (~kernel >> 16 & (BROOD_WIDE | BROOD_DETACHED)) == 0 && blocks <= LONGEST_STRIDING_GRID;
 }
 
-// The coordinator and the members each work this out, and must agree. A lone block of several warps
+// Of such work. What follows it is known only when all its blocks have ended.
+INLINE bool launches_tails(uint32_t kernel) {
+    return FACT(BROOD_HAS_WIDE_TAILS) && kernel >> 16 & BROOD_TAILS;
+}
+
+// The coordinator and the members each work this out, and must agree. A lone leaf of several warps
 // counts as wide, since the members would have to go if it did not fit the coordinator's team.
 INLINE bool suits_members(const Team *team, uint32_t kernel, uint32_t size, uint64_t blocks) {
+    if (blocks == 1 && launches_tails(kernel)) return false;
     if (members_split() && blocks == 1 && footprint_warps(size) > 1) kernel |= BROOD_WIDE << 16;
     uint32_t members = team->member_count, own = team->member_footprint;
     if (!is_persistent_work(kernel, blocks) || is_task(size) ||
@@ -51,6 +56,7 @@ INLINE bool loaded_suits_members(const Team *team, uint64_t words) {
 // arriving, since it may be freed after that.
 INLINE Ref successor_of(const Team *team) {
     Links links = team->record.links;
+    if (launches_tails(team->record.kernel)) return 0;
     return team->record.size & IN_NAMED_STREAM || links.pending != 1 ? 0 : links.next;
 }
 

@@ -41,7 +41,7 @@ EXPORT uint64_t brood_claim_relaunch(void *code, dim3 grid, dim3 block, uint32_t
                     (shared == team->record.shared_bytes);
     bool is_first = !VOLATILE(Ref, *last_launched(team));
     bool may = is_alike & is_first & (team->state == TEAM_WHOLE_GRID) & !is_turn_over(team) &
-               !(GRAPH_HAS(BROOD_WIDE_LEAF) ? team->persistent : 0);
+               !(has_persistent_grids() ? team->persistent : 0);
     may &= atomicExch(&team->claimed, GET(GENERATION) + 1) != GET(GENERATION) + 1;
     if (may) own_offspring()->heir = generation_mark() + kernel + 1, count_run(team);
     return may;

@@ -17,7 +17,7 @@ INLINE bool has_striding_shares(const Team *team) {
 
 INLINE int32_t longest_chunk_log2(uint32_t traits) {
     if (traits & (BROOD_BRIEF | BROOD_EVEN)) return LONGEST_RUN_LOG2;
-    return traits & (BROOD_CALLS_RUNTIME | BROOD_POLLS) ? 0 : SHORT_RUN_LOG2;
+    return traits & BROOD_DETACHED ? SHORT_RUN_LOG2 : 0;
 }
 
 // Blocks in a chunk, as a power of two. Every share works out the same from the record.

@@ -160,7 +160,7 @@ INLINE uint32_t own_block(void) {
 INLINE uint32_t team_thread(void) { return hardware_thread() - GET(TEAM) * 32; }
 
 INLINE bool has_persistent_grids(void) {
-    return USES(PERSISTENT) && GRAPH_HAS(BROOD_WIDE_LEAF) &&
+    return USES(PERSISTENT) &&
            GRAPH_HAS(BROOD_IMPLICIT | BROOD_TAILS | BROOD_STREAMS | BROOD_SUSPENDS);
 }
 
@@ -171,12 +171,17 @@ INLINE bool runs_on(uint32_t traits) {
 
 // Whether a few of its blocks take hardly longer than one.
 INLINE bool is_coarse(uint32_t traits) {
-    return USES(COARSENING) && (~traits & (BROOD_LOOSE | BROOD_BRIEF)) == 0;
+    return USES(COARSENING) && (traits & (BROOD_LOOSE | BROOD_BRIEF | BROOD_CALLS_RUNTIME)) ==
+                                   (BROOD_LOOSE | BROOD_BRIEF);
 }
 
-INLINE bool can_stride(uint32_t traits) {
-    return runs_on(traits) && !(traits & BROOD_CALLS_RUNTIME);
+// Whether a block of the twin at hand ends its run by launching, so that its children are handed
+// on.
+INLINE bool launch_ends_run(void) {
+    return runs_on(FACT(BROOD_OWN_TRAITS)) && SELF_HAS(BROOD_LAUNCHES) && !SELF_HAS(BROOD_DETACHED);
 }
+
+INLINE bool can_stride(uint32_t traits) { return runs_on(traits) && traits & BROOD_DETACHED; }
 
 // Blocks with loops may be long, so that a team which is slow matters unless each has several.
 INLINE bool should_stride(uint32_t traits, uint32_t blocks, uint32_t teams) {
