@@ -74,7 +74,7 @@ enum {
     SPARE_WORKERS_NS = 200000, // that they stay while nothing happens (cub_steps)
     HOG_PATIENCE_NS = 500000,  // before other work has to wait for a grid that needs the GPU
     EVICTION_PATIENCE_NS = 1000000000, // the same, where some of that work polls
-    EVICTION_NS = 10000000,            // for which workers are then waited for
+    EVICTION_NS = 10000000,            // for which workers are then waited for, at first
     DISPATCHER_PATIENCE_NS = 4000000,  // coming back takes 30 us
     DISPATCHER_PROCESSORS = 2, // that the dispatcher and the spare workers may keep from a grid
 

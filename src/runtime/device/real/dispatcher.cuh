@@ -13,7 +13,8 @@ typedef struct Supervisor {
     uint32_t earlier_entries[2];    // all others, when the last two periods began
     uint32_t settled_entries;       // and when all were last seen retired
     uint32_t progress, progress_at; // a sum of the counters, and when it last changed
-    uint32_t jobs_ended, jobs_at;   // the same of real grids alone, or of the last eviction
+    uint32_t jobs_ended, failed_evictions;
+    uint64_t evicts_at; // unless a job ends before
     bool is_closed, evicts;
 } Supervisor;
 
@@ -174,16 +175,21 @@ INLINE bool may_evict(void) {
 }
 
 // Work that polls may hold workers or need us, while a real grid needs that space. So when no real
-// grid has ended for long, we try for a moment to clear the GPU all the same. Each success keeps
-// two of NVIDIA's places until the tree ends, out of the half that jobs leave free.
+// grid has ended for long, we try to clear the GPU all the same. Turns may be long, but they end.
+// A block that polls may not, so then we give up, and try for twice as long next time. Each success
+// keeps two of NVIDIA's places until the tree ends, out of the half that jobs leave free.
 INLINE bool is_time_to_evict(Supervisor *self, Look look) {
     if (!may_evict()) return false;
-    uint32_t now = nanoseconds(),
-             ended = self->real_taken + look.real_waiting - look.real_unretired;
-    if (ended != self->jobs_ended || !look.real_unretired ||
-        now - self->jobs_at > EVICTION_PATIENCE_NS + EVICTION_NS)
-        self->jobs_ended = ended, self->jobs_at = now;
-    return now - self->jobs_at > EVICTION_PATIENCE_NS &&
+    uint64_t now = nanoseconds(), length = (uint64_t)EVICTION_NS << self->failed_evictions;
+    uint32_t ended = self->real_taken + look.real_waiting - look.real_unretired;
+    if (ended != self->jobs_ended || !look.real_unretired) {
+        self->jobs_ended = ended, self->failed_evictions = 0;
+        self->evicts_at = now + EVICTION_PATIENCE_NS;
+    } else if (GRAPH_HAS(BROOD_POLLS) && now > self->evicts_at + length) {
+        self->failed_evictions++;
+        self->evicts_at = now + max(length, (uint64_t)EVICTION_PATIENCE_NS);
+    }
+    return now > self->evicts_at &&
            (look.unretired || load_relaxed(&TREE->hogs)) &&
            load_relaxed(&TREE->evictions) < SETTING(real_limit) / 4;
 }
@@ -255,11 +261,13 @@ INLINE void step_aside(const Supervisor *self) {
 
 INLINE Supervisor start_supervisor(void) {
     const BroodTree *tree = TREE;
-    uint32_t retired = tree->retired, now = nanoseconds();
+    uint32_t retired = tree->retired;
+    uint64_t now = nanoseconds();
     if (!tree->real_taken && !SETTING(overlaps_root)) trace_root_end();
     Supervisor self = {tree->real_taken, tree->workers_started};
     self.earlier_entries[0] = self.earlier_entries[1] = self.settled_entries = retired;
-    self.period_start = self.progress_at = self.jobs_at = now;
+    self.period_start = self.progress_at = now;
+    self.evicts_at = now + EVICTION_PATIENCE_NS;
     self.is_closed = is_closed(take_census());
     return self;
 }
