@@ -35,6 +35,7 @@ static const struct {
     {"originals", settle_originals},
     {"table", fill_table},
     {"fold", fold_constants},
+    {"cold", save_at_cold_calls},
     {"tidy", remove_scheduler},
     {"mirror", mirror_recursion},
     {"addresses", bound_address_takers},

@@ -139,6 +139,18 @@ static void test_defer(void) {
     EXPECT(!is_noted(after("defer", KERNEL("leaf", POLL) FAMILY(FROM_BLOCK_0)), "child", "defers"));
 }
 
+static bool is_detached(const char *body) {
+    const char *program = arena_format(arena, "%s%s", KERNEL("leaf", ""), body);
+    return is_noted(after("defer", program), "child", "detached");
+}
+
+static void test_only_tails_leave_a_kernel_detached(void) {
+    EXPECT(is_detached(FAMILY(TAIL("leaf"))) && is_detached(FAMILY(FROM_BLOCK_0)));
+    EXPECT(!is_detached(FAMILY(TAIL("leaf") LAUNCH("leaf"))));
+    EXPECT(!is_detached(FAMILY(TAIL("leaf") LAUNCH_IN("leaf", "1", "32", "4"))));
+    EXPECT(!is_detached(FAMILY(TAIL("leaf") POLL)));
+}
+
 static void test_barriers(void) {
     const char *early_return =
         FAMILY("mov.u32 %r0, %tid.x; setp.eq.u32 %p, %r0, 0; @%p ret; bar.sync 0;");
@@ -246,6 +258,7 @@ int main(void) {
     test_heavy_leaves_are_real();
     test_leaves_that_may_lag_are_timed();
     test_defer();
+    test_only_tails_leave_a_kernel_detached();
     test_barriers();
     test_constant_temporaries();
     test_bypass();

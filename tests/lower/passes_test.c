@@ -161,6 +161,13 @@ static void test_fold(void) {
     EXPECT(!entry_has(after("fold", program), "parent$worker", "12345"));
 }
 
+static void test_cold(void) {
+    const char *tails = KERNEL("leaf", "") FAMILY(TAIL("leaf"));
+    EXPECT(entry_has(after("cold", tails), "parent$worker", "[brood_saved"));
+    const char *others = KERNEL("leaf", "") FAMILY(LAUNCH("leaf"));
+    EXPECT(!entry_has(after("cold", others), "parent$worker", "brood_saved"));
+}
+
 static void test_tidy(void) {
     EXPECT(strstr(after("fold", FAMILY("")), "brood_ask"));
     const char *dump = after("tidy", FAMILY(""));
@@ -209,6 +216,7 @@ int main(void) {
     test_real_forms_bound_registers_alone();
     test_originals();
     test_fold();
+    test_cold();
     test_tidy();
     test_mirror();
     test_addresses();

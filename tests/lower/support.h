@@ -33,6 +33,7 @@
                             "st.param.b64 [s], " stream ";"                                        \
                             "    call (r), __cudaCDP2LaunchDeviceV2, (b, s); } }\n"
 #define LAUNCH(kernel) LAUNCH_IN(kernel, "1", "32", "0")
+#define TAIL(kernel) LAUNCH_IN(kernel, "1", "32", "3")
 #define WAIT "{ .param .b32 r; call (r), " BROOD_WAIT_SYMBOL ", (); }\n"
 #define STORE(value) "mov.u32 %r0, " value "; st.global.u32 [word], %r0;"
 #define POLL "again: ld.volatile.global.u32 %r0, [word]; setp.eq.u32 %p, %r0, 0; @%p bra again;"

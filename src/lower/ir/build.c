@@ -177,6 +177,19 @@ void reload(Builder *builder, PtxRegister *reg, PtxOperand base, int64_t offset)
     if (reg->type == PTX_PRED) EMIT(builder, "setp.ne.b32", of_register(reg), value, integer(0));
 }
 
+// Wide registers go first, so that none needs padding.
+uint32_t move_registers(Builder *builder, const PtxRegisters *registers, RegisterMove *move,
+                        PtxOperand base, int64_t offset) {
+    uint32_t bytes = 0;
+    for (uint32_t size = 16; size >= 4; size /= 2)
+        VEC_EACH (reg, registers) {
+            if (spilled_size(*reg) != size) continue;
+            if (move) move(builder, *reg, base, offset + bytes);
+            bytes += size;
+        }
+    return bytes;
+}
+
 void emit_success(Builder *builder, const PtxInst *call) {
     if (call->operands[0].count)
         EMIT(builder, "st.param.b32", address(builder, call->operands[0].items[0], 0), integer(0));

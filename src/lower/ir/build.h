@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lower/ir/program.h"
+#include "ptx/analysis/flow.h"
 
 typedef struct Builder {
     Program *program;
@@ -86,6 +87,11 @@ void change_space(Program *program, PtxInst *inst, const char *space);
 uint32_t spilled_size(const PtxRegister *reg);
 void spill(Builder *builder, PtxRegister *reg, PtxOperand base, int64_t offset);
 void reload(Builder *builder, PtxRegister *reg, PtxOperand base, int64_t offset);
+// Does one of those for each register, or nothing if `move` is NULL. Returns the bytes for them
+// all.
+typedef void RegisterMove(Builder *, PtxRegister *, PtxOperand, int64_t);
+uint32_t move_registers(Builder *builder, const PtxRegisters *registers, RegisterMove *move,
+                        PtxOperand base, int64_t offset);
 
 // Sets the result of a runtime call to success.
 void emit_success(Builder *builder, const PtxInst *call);

@@ -20,6 +20,7 @@ void build_real_grids(Program *program);     // real.c
 void settle_originals(Program *program);     // originals.c
 void fill_table(Program *program);           // table.c
 void fold_constants(Program *program);       // fold.c
+void save_at_cold_calls(Program *program);   // cold.c
 void remove_scheduler(Program *program);     // tidy.c
 void mirror_recursion(Program *program);     // mirror.c
 void bound_address_takers(Program *program); // addresses.c

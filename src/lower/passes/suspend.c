@@ -76,18 +76,10 @@ static void recompute(PtxOperand *leaf, unsigned access, void *context) {
              ptx_copy_inst(planner->program->module, inst));
 }
 
-// Wide registers go first, so that none needs padding.
-static uint32_t move_kept(Builder *builder, const Suspension *suspension, const Site *site,
-                          void (*move)(Builder *, PtxRegister *, PtxOperand, int64_t)) {
-    PtxOperand locals = move ? get_slot(builder, BROOD_SLOT_LOCALS) : NO_OPERAND;
-    uint32_t bytes = 0;
-    for (uint32_t size = 16; size >= 4; size /= 2)
-        VEC_EACH (reg, &site->kept) {
-            if (spilled_size(*reg) != size) continue;
-            if (move) move(builder, *reg, locals, suspension->kept_offset + bytes);
-            bytes += size;
-        }
-    return bytes;
+static void move_kept(Builder *builder, const Suspension *suspension, const Site *site,
+                      RegisterMove *move) {
+    move_registers(builder, &site->kept, move, get_slot(builder, BROOD_SLOT_LOCALS),
+                   suspension->kept_offset);
 }
 
 void plan_suspension(Program *program, Body *body, const Insts *places, Suspension *suspension) {
@@ -112,7 +104,7 @@ void plan_suspension(Program *program, Body *body, const Insts *places, Suspensi
             VEC_PUSH(arena, &site.kept, *reg);
             alignment = larger(alignment, spilled_size(*reg));
         }
-        bytes = larger(bytes, move_kept(NULL, suspension, &site, NULL));
+        bytes = larger(bytes, move_registers(NULL, &site.kept, NULL, NO_OPERAND, 0));
         VEC_PUSH(arena, &suspension->sites, site);
     }
     suspension->kept_offset = reserve_local(body, bytes, alignment);
