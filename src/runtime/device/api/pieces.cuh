@@ -54,6 +54,6 @@ INLINE void append_to_piece(Caller caller, Ref ref, uint32_t size) {
     SET(PIECE_COUNT, count);
     bool is_urgent = is_real(size) && count >= 2 * closed &&
                      (caller == BY_ROOT || VOLATILE(uint32_t, brood_worker.hungry));
-    if (is_urgent || (caller == BY_ROOT && count >= max(4 * closed, FIRST_PIECE)))
+    if (is_urgent || (caller == BY_ROOT && count >= max(2 * closed, FIRST_PIECE)))
         close_piece(caller, false);
 }
