@@ -30,7 +30,7 @@ enum {
     SMALL_FETCH = 2,       // entries that a worker takes even of a short ring (amr)
     LOW_WATER = 8,         // of the inbox, under which it is filled again
 
-    FIRST_PIECE = 8, // of a lone root's implicit stream; the total grows fourfold (stencil)
+    FIRST_PIECE = 8, // of a lone root's implicit stream; the total then doubles (stencil)
 
     // Children that run in their root's warps (fanout, bezier)
     MOST_HELD_WARPS = 8,      // of one child
@@ -50,6 +50,7 @@ enum {
 
     // Persistent grids (lightfield, solver)
     ENROLMENT_PATIENCE = 32,     // looks that find nobody new
+    MOST_RIVAL_ENTRIES = 6,      // pushed during an enrolment; a few invitations are passed on
     FEWEST_PERSISTENT_GRIDS = 2, // that make up for an enrolment
     COORDINATOR_PATIENCE = 6,    // runs of its own before it dismisses the members
     EXCUSED_NAP_NS = 700,        // of a member that is some grids ahead (stencil)

@@ -51,6 +51,13 @@ template <int Blocks, bool Ordered> __global__ void launch_wide_then_parent() {
     launch_wide_grid<Blocks, Ordered><<<1, 1>>>();
 }
 
+template <int Blocks> __global__ void count_and_step(bool steps) {
+    atomicAdd(&total, 1);
+    if (steps && blockIdx.x + threadIdx.x == 0) count_and_step<Blocks><<<Blocks, 32, 0, cudaStreamTailLaunch>>>(false);
+}
+
+template <int Blocks> __global__ void start_steps() { count_and_step<Blocks><<<9, 32>>>(true); }
+
 template <int Blocks> __global__ void launch_uneven_blocks() { count_unevenly<<<Blocks, 32>>>(); }
 
 __device__ void dawdle() {
@@ -274,6 +281,8 @@ int main() {
     run("one wide grid", launch_wide_grids<1>);
     run("next grid fits the members", launch_wide_then_parent<30, true>);
     run("next grid is too long", launch_wide_then_parent<37, true>);
+    run("tail of a wide grid fits the members", start_steps<2>);
+    run("tail of a wide grid is one block", start_steps<1>);
     run("unordered grid fits the members", launch_wide_then_parent<30, false>);
     run("unordered grid is too long", launch_wide_then_parent<37, false>);
     run("many blocks a team", launch_uneven_blocks<1500>);

@@ -84,7 +84,7 @@ EXPORT uint32_t brood_is_on_batch(void) {
 EXPORT void brood_step_batch(void) {
     uint32_t units = record_units(FACT(BROOD_OWN_INDEX));
     if (team_threads() == 32 || team_thread() < 32) {
-        if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) && (is_split() || own_team()->persistent))
+        if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) && (part_flags() || own_team()->persistent))
             step_member_batch(own_team(), units);
         else step_batch(own_team(), units);
     }

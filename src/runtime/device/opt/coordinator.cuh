@@ -71,8 +71,10 @@ INLINE bool found_persistent(Team *team) {
     return true;
 }
 
-INLINE void close_enrolment(Team *team) {
+// False if other streams have shown up meanwhile, which the members would keep waiting.
+INLINE bool close_enrolment(Team *team) {
     uint32_t *enrolled = &persistent_of(team)->head.next_chunk, seen = 0;
+    uint64_t pushed = load_relaxed_wide(&TREE->pushed);
 #pragma unroll 1
     for (uint32_t looks = 0; seen < team->member_count && looks < ENROLMENT_PATIENCE; looks++) {
         __nanosleep(100);
@@ -81,10 +83,14 @@ INLINE void close_enrolment(Team *team) {
     }
     uint32_t invited = team->member_count,
              entries = min(invited, workers_to_invite(team->member_footprint));
+    uint32_t entries_since = load_relaxed_wide(&TREE->pushed) - pushed;
+    int32_t backlog = ring_backlog();
     team->member_count = atomicOr(enrolled, ENROLMENT_CLOSED);
     team->unanswered = ((invited - team->member_count) * entries + invited - 1) / invited;
     // Else one that is slow to join could be taken for one that has run a grid.
     await_arrivals(team);
+    return backlog <= (int32_t)team->unanswered &&
+           !(members_fill_gpu(team) && entries_since > MOST_RIVAL_ENTRIES);
 }
 
 // Before a grid goes a fence, which pairs with the members' acquire of its record.

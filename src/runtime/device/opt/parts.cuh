@@ -6,11 +6,27 @@
 #include "runtime/device/block/context.cuh"
 #include "runtime/device/opt/persistent.cuh"
 
-// Parts that have ended wait at this barrier, which a team at the last two warps would have.
-enum { JOINING_BARRIER = 15 };
+// A split member needs two barriers that no part has. Its warps wait at this one for the next grid.
+// At the other, its leader waits for the parts' first warps, and for those that sit the grid out to
+// have seen that. Parts of two warps leave the last four out, which keeps both free.
+enum { MEMBER_BARRIER = 15, MOST_PAIRED_WARPS = 28 };
+INLINE uint32_t joining_barrier(uint32_t width) { return width == 4 ? 13 : 14; }
 
-// As `staying`, with the part's first warp from bit 8. A warp in no part has no warps.
-#define SPLITS 0x80000000u
+// What `staying` holds for a warp of a split member. It has no warps if it sits the grid out.
+typedef struct Place {
+    uint32_t warps, first, joining_warps, joining_barrier, flags;
+} Place;
+
+enum { IS_SPLIT = 1, HAS_CLAIMS = 2 };
+
+INLINE uint32_t pack_place(Place place) {
+    return place.warps | place.first << 8 | place.joining_warps << 16 |
+           place.joining_barrier << 24 | place.flags << 28;
+}
+
+INLINE Place unpack_place(uint32_t word) {
+    return Place{word % 256, (word >> 8) % 256, (word >> 16) % 256, (word >> 24) % 16, word >> 28};
+}
 
 // `at_once` blocks are the first of their teams, and `block` is this one's.
 INLINE void take_first_run(Team *team, uint32_t block, uint32_t at_once) {
@@ -42,8 +58,8 @@ INLINE bool has_runs_to_claim(const Team *team) {
 
 // Whether the warp is the first of a part with blocks to run.
 INLINE bool leads_part(uint32_t warp) {
-    uint32_t staying = brood_worker.staying[warp];
-    return staying % 256 && (staying >> 8) % 32 == warp;
+    Place place = unpack_place(brood_worker.staying[warp]);
+    return place.warps && place.first == warp;
 }
 
 // The leader's whole warp calls these two, and each lane sees to the warp of its own number.
@@ -64,40 +80,69 @@ INLINE bool split_member(Team *team) {
     uint32_t lane = lane_index(), size = team->record.size, width = footprint_width(size);
     uint32_t part = lane / width, first = part * width, members = team->member_count;
     uint32_t block = part * members + team->member_rank, warps = footprint_warps(size);
-    bool exists =
-        first + width <= SETTING(worker_warps) && (width == 1 || first / 2 < JOINING_BARRIER);
+    bool exists = first + width <= min(SETTING(worker_warps), width == 2 ? MOST_PAIRED_WARPS : 32);
     bool is_busy = exists && block < own_blocks(team), leads = is_busy & (lane == first);
     uint32_t at_once = __popc(warp_votes(exists & (lane == first))) * members;
-    brood_worker.staying[lane] =
-        SPLITS | first << 8 | (is_busy && lane - first < warps ? warps : 0);
     copy_to_parts(team, leads);
     if (leads) take_first_run(&team[lane], block, at_once);
+    sync_warp();
+    uint32_t flags = IS_SPLIT | (has_runs_to_claim(team) ? HAS_CLAIMS : 0);
+    if (!is_busy || lane - first >= warps) warps = 0;
+    uint32_t joining = SETTING(worker_warps) - __popc(warp_votes(warps && !leads));
+    brood_worker.staying[lane] =
+        pack_place(Place{warps, first, joining, joining_barrier(width), flags});
     sync_warp();
     return any_lane(leads);
 }
 
 // ---- All the member's warps call these. ----
 
-INLINE bool is_split(void) { return members_split() && VOLATILE(uint32_t, brood_worker.is_split); }
-
-// False for a warp that sits the grid out.
-INLINE bool enter_part(uint32_t staying) {
-    VOLATILE(uint32_t, brood_worker.is_split) = true;
-    enter_team((staying >> 8) % 32, staying % 256);
-    return staying % 256;
+// The leader may be rewriting `staying` as soon as a part's first warp has left it, so each warp
+// keeps its own copy of these.
+INLINE uint32_t part_flags(void) {
+    return members_split() ? VOLATILE(uint8_t, brood_worker.part_flags[own_warp()]) : 0;
 }
 
 // When the part's run has ended. True if it has another.
 INLINE bool part_goes_on(void) {
     Team *part = own_team();
-    if (!has_runs_to_claim(part)) return false;
     if (team_thread() == 0) VOLATILE(uint16_t, part->has_claimed) = take_further_run(part);
     gather_team();
     return VOLATILE(uint16_t, part->has_claimed);
 }
 
-INLINE void join_parts(void) {
-    sync_at(JOINING_BARRIER, SETTING(worker_warps) * 32);
-    enter_team(0, SETTING(worker_warps));
-    if (hardware_thread() == 0) VOLATILE(uint32_t, brood_worker.is_split) = false;
+INLINE void report_to_leader(Place place) {
+    sync_warp();
+    asm volatile("bar.arrive %0, %1;" ::"r"(place.joining_barrier), "r"(place.joining_warps * 32)
+                 : "memory");
+}
+
+// True for the member's leader, once all its parts have ended.
+INLINE bool leave_part(void) {
+    if (own_warp() != GET(TEAM)) return false;
+    Place place = unpack_place(brood_worker.staying[own_warp()]);
+    if (GET(TEAM)) return report_to_leader(place), false;
+    sync_at(place.joining_barrier, place.joining_warps * 32);
+    SET(TEAM_WARPS, SETTING(worker_warps));
+    return true;
+}
+
+// Waits until the leader has a use for the warp, and returns its number of warps from then on. Many
+// warps come here between two grids and share a few schedulers, so every instruction tells.
+INLINE uint32_t await_place(void) {
+    bool was_split = part_flags();
+    Place place;
+#pragma unroll 1
+    for (;; was_split = true) {
+        if (was_split) sync_at(MEMBER_BARRIER, SETTING(worker_warps) * 32);
+        else gather_team();
+        place = unpack_place(VOLATILE(uint32_t, brood_worker.staying[own_warp()]));
+        if (place.warps || !place.flags) break;
+        report_to_leader(place);
+    }
+    if (was_split | place.flags) {
+        VOLATILE(uint8_t, brood_worker.part_flags[own_warp()]) = place.flags;
+        enter_team(place.first, place.warps);
+    }
+    return place.warps;
 }

@@ -33,17 +33,20 @@ INLINE bool launches_tails(uint32_t kernel) {
     return FACT(BROOD_HAS_WIDE_TAILS) && kernel >> 16 & BROOD_TAILS;
 }
 
+INLINE bool members_fill_gpu(const Team *team) {
+    return team->member_count * footprint_width(team->member_footprint) * 2 >=
+           SETTING(workers) * SETTING(worker_warps);
+}
+
 // The coordinator and the members each work this out, and must agree. A lone leaf of several warps
 // counts as wide, since the members would have to go if it did not fit the coordinator's team.
 INLINE bool suits_members(const Team *team, uint32_t kernel, uint32_t size, uint64_t blocks) {
     if (blocks == 1 && launches_tails(kernel)) return false;
     if (members_split() && blocks == 1 && footprint_warps(size) > 1) kernel |= BROOD_WIDE << 16;
-    uint32_t members = team->member_count, own = team->member_footprint;
     if (!is_persistent_work(kernel, blocks) || is_task(size) ||
-        (!members_split() && (size & FOOTPRINT_MASK) != own))
+        (!members_split() && (size & FOOTPRINT_MASK) != team->member_footprint))
         return false;
-    bool is_large = members * footprint_width(own) * 2 >= SETTING(workers) * SETTING(worker_warps);
-    return is_large || blocks <= members * BLOCKS_PER_MEMBER;
+    return members_fill_gpu(team) || blocks <= team->member_count * BLOCKS_PER_MEMBER;
 }
 
 // All below that take or give a record's `words` are for the leader's whole warp.

@@ -189,8 +189,7 @@ INLINE bool is_time_to_evict(Supervisor *self, Look look) {
         self->failed_evictions++;
         self->evicts_at = now + max(length, (uint64_t)EVICTION_PATIENCE_NS);
     }
-    return now > self->evicts_at &&
-           (look.unretired || load_relaxed(&TREE->hogs)) &&
+    return now > self->evicts_at && (look.unretired || load_relaxed(&TREE->hogs)) &&
            load_relaxed(&TREE->evictions) < SETTING(real_limit) / 4;
 }
 

@@ -98,10 +98,10 @@ typedef struct Worker {
     uint32_t found_closed;     // the census, at the end of some team's turn
     uint32_t has_ended_turn;   // some team has, so the tree may be polling
     uint32_t has_long_chains;  // a turn has ended with more to run, since a team was last formed
-    uint32_t is_split;         // it is a member whose warps are in parts
     uint32_t root_has_tails;   // they must see all other work, so retiring takes a fence
     uint32_t orders[32];       // for idle warps, from the fetcher
     uint32_t staying[32];      // for a team's warps: how many it has from now on, or 0 to leave
+    uint8_t part_flags[32];    // see parts.cuh
     uint32_t gone[32], parked[32]; // lanes that have returned, or will suspend
 } Worker;
 

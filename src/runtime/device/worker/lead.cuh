@@ -78,8 +78,9 @@ INLINE bool advance(Team *team) {
         if (GRAPH_HAS(BROOD_WIDE) && step & INVITES) send_invitations(team);
         step %= INVITES;
         if (step == STEP_RUN || (has_tasks() && step == STEP_TASKS)) return true;
-        if (has_persistent_grids() && step == STEP_ENROL && lane_index() == 0)
-            close_enrolment(team);
+        if (has_persistent_grids() && step == STEP_ENROL && lane_index() == 0 &&
+            !close_enrolment(team))
+            dismiss_persistent(team);
         ready = has_persistent_grids() && step == STEP_COORDINATE ? coordinate(team, &coordinated)
                                                                   : NOTHING_READY;
     }

@@ -26,6 +26,7 @@ INLINE void set_up_worker(void) {
         if (GRAPH_HAS(BROOD_RELAUNCHES)) forget_offspring(team);
         team->state = TEAM_UNASSIGNED;
         brood_worker.orders[thread] = 0;
+        if (members_split()) brood_worker.part_flags[thread] = 0;
     }
     if (thread == 0) {
         brood_worker.credit = takes_root_credit();
@@ -37,7 +38,6 @@ INLINE void set_up_worker(void) {
         if (takes_turns())
             brood_worker.found_closed = brood_worker.has_ended_turn = brood_worker.has_long_chains =
                 false;
-        if (members_split()) brood_worker.is_split = false;
         brood_worker.batch_share = 1;
         brood_worker.inbox[INBOX_SIZE - 1] = 0;
         brood_worker.idle = low_bits(SETTING(worker_warps));
@@ -74,19 +74,14 @@ INLINE bool is_admitted(void) {
 
 // Returns when the warp has something to run, or false if it is to leave its team.
 INLINE bool await_run(void) {
-    if (is_split() && part_goes_on()) return true;
-#pragma unroll 1
-    for (;;) {
-        if (is_split()) join_parts();
-        if (own_warp() == GET(TEAM)) lead();
-        gather_team();
-        uint32_t staying = VOLATILE(uint32_t, brood_worker.staying[own_warp()]);
-        if (!(members_split() && staying & SPLITS)) {
-            SET(TEAM_WARPS, staying);
-            return staying;
-        }
-        if (enter_part(staying)) return true;
-    }
+    uint32_t flags = part_flags();
+    if (flags & HAS_CLAIMS && part_goes_on()) return true;
+    if (flags ? leave_part() : own_warp() == GET(TEAM)) lead();
+    if (!members_split()) gather_team();
+    uint32_t warps =
+        members_split() ? await_place() : VOLATILE(uint32_t, brood_worker.staying[own_warp()]);
+    SET(TEAM_WARPS, warps);
+    return warps;
 }
 
 EXPORT void brood_work(void) {
