@@ -112,6 +112,18 @@ static void test_heavy_leaves_are_real(void) {
     }
 }
 
+static bool has_light_worker(const char *launch_of_driver) {
+    const char *program = arena_format(
+        arena, "%s .visible .entry driver() { %s %s ret; } .visible .entry parent() { %s ret; }",
+        KERNEL("leaf", ""), holding(40), LAUNCH_IN("leaf", "4", "64", "0"), launch_of_driver);
+    return entry_has(after("workers", program), "driver$worker", ".maxnreg 32");
+}
+
+static void test_lone_threads_leave_wide_grids_their_warps(void) {
+    EXPECT(has_light_worker(LAUNCH_IN("driver", "1", "1", "0")));
+    EXPECT(!has_light_worker(LAUNCH_IN("driver", "1", "2", "0")));
+}
+
 static bool is_timed(const char *program) {
     return is_noted(after("executors", program), "child", "real-if-slow");
 }
@@ -256,6 +268,7 @@ int main(void) {
     test_obstacles();
     test_executors();
     test_heavy_leaves_are_real();
+    test_lone_threads_leave_wide_grids_their_warps();
     test_leaves_that_may_lag_are_timed();
     test_defer();
     test_only_tails_leave_a_kernel_detached();

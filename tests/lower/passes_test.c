@@ -162,10 +162,11 @@ static void test_fold(void) {
 }
 
 static void test_cold(void) {
-    const char *tails = KERNEL("leaf", "") FAMILY(TAIL("leaf"));
-    EXPECT(entry_has(after("cold", tails), "parent$worker", "[brood_saved"));
-    const char *others = KERNEL("leaf", "") FAMILY(LAUNCH("leaf"));
-    EXPECT(!entry_has(after("cold", others), "parent$worker", "brood_saved"));
+    const char *wide = KERNEL("leaf", "") FAMILY(LAUNCH("leaf"));
+    EXPECT(entry_has(after("cold", wide), "parent$worker", "[brood_saved"));
+    const char *narrow =
+        KERNEL("leaf", "") KERNEL("child", LAUNCH("leaf")) KERNEL("parent", LAUNCH("child"));
+    EXPECT(!entry_has(after("cold", narrow), "parent$worker", "brood_saved"));
 }
 
 static void test_tidy(void) {

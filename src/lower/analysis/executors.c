@@ -116,12 +116,24 @@ static uint32_t resident_warps(const Graph *graph, uint32_t registers) {
     return larger(one - one % graph->block_warps, 2 * (each - each % graph->block_warps));
 }
 
+// A lone thread spends little time in its own code, so it may as well spill if that leaves wide
+// grids all their warps.
+static bool may_spill_for_others(const Graph *graph, const Kernel *kernel) {
+    if (kernel->most_threads != 1 || kernel->traits & (BROOD_WIDE | BROOD_SUSPENDS) ||
+        kernel->is_task || is_heavy(kernel))
+        return false;
+    VEC_EACH (other, &graph->kernels)
+        if (has(*other, BROOD_WIDE)) return true;
+    return false;
+}
+
 // Few enough for the most warps that a multiprocessor holds, unless the kernels need more and their
 // blocks leave space for that.
 static uint32_t worker_registers(const Graph *graph) {
     uint32_t wanted = FULL_OCCUPANCY_REGISTERS, warps = align_up(graph->block_warps, 4);
     VEC_EACH (kernel, &graph->kernels)
-        if ((*kernel)->has_twin) wanted = larger(wanted, twin_registers(*kernel));
+        if ((*kernel)->has_twin && !may_spill_for_others(graph, *kernel))
+            wanted = larger(wanted, twin_registers(*kernel));
     uint32_t allowed = REGISTERS_PER_BLOCK / (warps * 32) / 8 * 8;
     // ptxas orders loops better with registers to spare.
     while (wanted < LIGHT_REGISTERS &&

@@ -1,4 +1,4 @@
-// Keeps a launch that one thread makes from slowing all the others. The allocator takes most of a
+// Keeps a launch that few threads make from slowing all the others. The allocator takes most of a
 // light worker's registers, and ptxas spills what lives across a call of it where that is computed:
 // in the loop over a wide grid's blocks. So the worker saves those values itself, at the call.
 // Needs the folded workers, in which no more is live than is used.
@@ -48,8 +48,14 @@ static void save_in_worker(Program *program, PtxFunction *worker) {
         area->size = larger((uint32_t)area->size, save_around(program, &body, call, area));
 }
 
+static bool has_wide_parent(const Graph *graph) {
+    VEC_EACH (kernel, &graph->kernels)
+        if ((*kernel)->traits & BROOD_WIDE && (*kernel)->sites.count) return true;
+    return false;
+}
+
 void save_at_cold_calls(Program *program) {
     VEC_EACH (graph, &program->graphs)
-        if ((*graph)->has_wide_tails && (*graph)->registers <= MOST_CRAMPED_REGISTERS)
+        if (has_wide_parent(*graph) && (*graph)->registers <= MOST_CRAMPED_REGISTERS)
             save_in_worker(program, (*graph)->worker);
 }

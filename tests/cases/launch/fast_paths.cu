@@ -86,6 +86,8 @@ template <int Launches> __global__ void use_stream() {
     cudaStreamDestroy(stream);
 }
 
+template <int Launches, int Threads> __global__ void start_stream_user() { use_stream<Launches><<<1, Threads>>>(); }
+
 template <int Blocks> __global__ void launch_from_first_blocks() {
     if (blockIdx.x < Blocks) count<800 + Blocks><<<1, 1>>>();
 }
@@ -293,6 +295,8 @@ int main() {
     run("short ring", launch_many_parents<7>, 7, 32);
     run("stream for one launch", use_stream<1>);
     run("stream for two launches", use_stream<2>);
+    run("stream of a lone child", start_stream_user<3, 1>);
+    run("streams of two threads", start_stream_user<4, 2>);
     run("first block launches", start_first_block_launches);
     run("two blocks launch", start_two_blocks_launch);
     run("chain in one shape", launch_chain<1>, 1, 8);

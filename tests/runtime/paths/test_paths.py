@@ -38,6 +38,7 @@ PAIRS = (
     ("early_start", "loop after the launch", "loop before the launch"),
     ("depth_first", "long ring", "short ring"),
     ("named_stream", "stream for two launches", "stream for one launch"),
+    ("unstarted_stream", "stream of a lone child", "streams of two threads"),
     ("tail", "first block launches", "two blocks launch"),
     ("batch", "chain in one shape", "chain in two shapes"),
     ("relaunch", "self in one shape", "self a thread wider"),

@@ -117,39 +117,59 @@ INLINE bool append_for_block(Caller caller, Ref *last, Ref ref) {
     return link_after(previous, ref);
 }
 
-INLINE bool has_started_nothing(Caller caller) {
-    return caller == BY_ROOT && !SETTING(overlaps_root);
+// Whether the caller is its grid's only thread, so that nobody else can use its streams and events.
+INLINE bool has_own_handles(Caller caller) {
+    if (!USES(SPECIALISATION) || caller == BY_REAL_GRID) return false;
+    if (caller == BY_ROOT)
+        return (gridDim.x | gridDim.y | gridDim.z | blockDim.x | blockDim.y | blockDim.z) == 1;
+    return FACT(BROOD_OWN_BLOCK) == BROOD_PACK_BLOCK(1, 1, 1) && !SELF_HAS(BROOD_WIDE);
 }
 
-// Settles what follows the last record of a named stream. It pairs with the exchange in complete():
-// of the two, the later frees the record. True if that is us.
-INLINE bool settle_successor(Caller caller, Ref last, Ref next) {
+// Whether no named stream of the caller's can have started; see start_chain().
+INLINE bool has_started_nothing(Caller caller) {
+    if (caller == BY_ROOT) return !SETTING(overlaps_root);
+    return has_own_handles(caller) && !SELF_HAS(BROOD_SUSPENDS) && !FACT(BROOD_OWN_LINGERS) &&
+           own_team()->queued <= LOCAL_QUEUE_SIZE;
+}
+
+// Settles what follows the last record of a chain that may be running. It pairs with the exchange
+// in complete(): of the two, the later frees the record. True if that is us.
+INLINE bool settle_successor(Ref last, Ref next) {
     Record *record = record_at(last);
-    if (has_started_nothing(caller)) { // then the chain is as good as an implicit stream's
-        record->links.next = next;
-        atomicAnd(&record->size, ~IN_NAMED_STREAM);
-        return false;
-    }
     if (atomicExch(&record->links.next, next) != NEXT_DONE) return false;
     fence_device(); // pairs with the fence before that exchange
     free_record(last, load_relaxed(&record->size));
     return true;
 }
 
+// The same in a named stream. One that has not started is as good as an implicit one.
+INLINE bool settle_in_stream(Caller caller, Ref last, Ref next) {
+    if (!has_started_nothing(caller)) return settle_successor(last, next);
+    if (caller == BY_TEAM) NOTE_PATH(unstarted_stream);
+    Record *record = record_at(last);
+    record->links.next = next;
+    // A team may go on to the record with no acquire, and an atomic would leave its cache stale.
+    if (caller == BY_TEAM) record->size &= ~IN_NAMED_STREAM;
+    else atomicAnd(&record->size, ~IN_NAMED_STREAM);
+    return false;
+}
+
+INLINE Ref exchange_in_handle(Caller caller, Ref handle, Ref value) {
+    Ref *place = &handle_at(handle)->value;
+    if (!has_own_handles(caller)) return atomicExch(place, value);
+    Ref previous = *place;
+    *place = value;
+    return previous;
+}
+
 // Makes `ref` the stream's last record, and returns the one that was.
 INLINE Ref replace_last(Caller caller, Ref stream, Ref ref) {
-    Ref *last = &handle_at(stream)->value;
     bool has_one_block = USES(SPECIALISATION) && has_started_nothing(caller) &&
-                         (gridDim.x | gridDim.y | gridDim.z) == 1;
-    if (has_one_block && (blockDim.x | blockDim.y | blockDim.z) == 1) {
-        Ref previous = *last;
-        *last = ref;
-        return previous;
-    }
+                         (caller == BY_TEAM || (gridDim.x | gridDim.y | gridDim.z) == 1);
     // The record may start as soon as it is linked, or the next thread change it.
-    if (has_one_block) fence_block();
-    else fence_device();
-    return atomicExch(last, ref);
+    if (!has_one_block) fence_device();
+    else if (!has_own_handles(caller)) fence_block();
+    return exchange_in_handle(caller, stream, ref);
 }
 
 // True if the stream was idle, so that the record starts a chain.
@@ -158,12 +178,12 @@ INLINE bool append_to_stream(Caller caller, Ref stream, Ref ref, uint32_t size) 
     record_at(ref)->links.next = NEXT_OPEN;
     record_at(ref)->size = size | IN_NAMED_STREAM;
     Ref last = replace_last(caller, stream, ref);
-    return !last || settle_successor(caller, last, ref);
+    return !last || settle_in_stream(caller, last, ref);
 }
 
 INLINE void close_stream(Caller caller, Ref stream) {
-    Ref last = atomicExch(&handle_at(stream)->value, 0);
-    if (last) settle_successor(caller, last, 0);
+    Ref last = exchange_in_handle(caller, stream, 0);
+    if (last) settle_in_stream(caller, last, 0);
 }
 
 // No worker runs yet when a root's stream starts. If the root has one block, and real grids follow

@@ -3,12 +3,17 @@
 
 #include "runtime/device/api/stream.cuh"
 
+INLINE uint4 read_handle(Caller caller, Ref ref) {
+    return has_own_handles(caller) ? *(const uint4 *)handle_at(ref)
+                                   : load_relaxed_quad(handle_at(ref));
+}
+
 // Frees the destroyed handles at the front of the thread's list.
-INLINE void drop_destroyed_handles(Ref destroyed) {
+INLINE void drop_destroyed_handles(Caller caller, Ref destroyed) {
     Ref ref = GET(OWNED);
 #pragma unroll 1
     while (ref) {
-        uint4 handle = load_relaxed_quad(handle_at(ref));
+        uint4 handle = read_handle(caller, ref);
         if (ref != destroyed && handle.z != HANDLE_DESTROYED) break;
         free_record(ref, ONE_UNIT);
         ref = handle.y;
@@ -22,10 +27,10 @@ INLINE cudaError_t destroy_handle(Caller caller, const void *handle, bool is_str
     if (is_stream) close_stream(caller, ref);
     if (!is_stream || ref != GET(OWNED)) {
         handle_at(ref)->kind = HANDLE_DESTROYED;
-        fence_device(); // the store must not land in a unit that its maker has freed
+        // The store must not land in a unit that its maker has freed.
+        if (!has_own_handles(caller)) fence_device();
     }
-
-    drop_destroyed_handles(ref);
+    drop_destroyed_handles(caller, ref);
     return cudaSuccess;
 }
 
@@ -39,7 +44,7 @@ INLINE void leave_handles(Caller caller) {
     free_leftovers(GET(PASSED));
     if (!first) return;
 #pragma unroll 1
-    for (Ref older; (older = load_relaxed(&handle_at(last)->older));) last = older;
+    for (Ref older; (older = read_handle(caller, last).y);) last = older;
     Ref *list = &TREE->leftovers[lane_index()];
     if (caller != BY_ROOT) {
         Record *grid = record_at(own_grid(caller));
@@ -72,14 +77,14 @@ INLINE cudaError_t record_event(Caller caller, cudaEvent_t event, cudaStream_t s
     Ref signal = new_owned_handle(caller, HANDLE_SIGNAL);
     if (!signal) return report(cudaErrorLaunchPendingCountExceeded);
     cudaError_t status = submit_signal(caller, KERNEL_MARKER, signal, stream);
-    fence_device(); // pairs with the fence in wait_for_event()
-    if (status == cudaSuccess) atomicExch(&handle_at(handle_ref(event))->value, signal);
+    if (!has_own_handles(caller)) fence_device(); // pairs with the fence in wait_for_event()
+    if (status == cudaSuccess) exchange_in_handle(caller, handle_ref(event), signal);
     return status;
 }
 
 INLINE cudaError_t wait_for_event(Caller caller, cudaStream_t stream, cudaEvent_t event) {
     if (!takes_events(stream, event)) return report(cudaErrorInvalidValue);
-    Ref signal = load_relaxed(&handle_at(handle_ref(event))->value);
-    fence_device(); // pairs with the fence in record_event()
+    Ref signal = read_handle(caller, handle_ref(event)).x;
+    if (!has_own_handles(caller)) fence_device(); // pairs with the fence in record_event()
     return signal ? submit_signal(caller, KERNEL_GATE, signal, stream) : cudaSuccess;
 }

@@ -37,7 +37,7 @@ INLINE void close_piece(Caller caller, bool is_last) {
     }
     uint32_t size = record_at(first)->size;
     if (closed && first) fence_device(); // the piece may start as soon as it is linked
-    if ((!closed || settle_successor(caller, closed, first)) && first)
+    if ((!closed || settle_successor(closed, first)) && first)
         start_piece(caller, first, size, is_last);
     SET(CLOSED_LAST, GET(PIECE_LAST));
     SET(CLOSED_COUNT, GET(PIECE_COUNT));
