@@ -134,11 +134,11 @@ typedef enum BroodFact {
     BROOD_TWINS_LAUNCH,
     BROOD_HAS_PIECES, // a root or a twin may hand its implicit stream over in pieces
     BROOD_HAS_INDEPENDENT_GRIDS,
-    BROOD_HAS_WIDE_TAILS,   // some detached kernel launches
-    BROOD_HAS_MIXED_LEAVES, // they are not all wide grids with blocks of one size
-    BROOD_TASK_UNITS,       // of each task's record; 0 in a graph without tasks
-    BROOD_TASKS_PAUSE,      // some could launch more than BROOD_TASK_LAUNCHES, so all ask first
-    BROOD_KERNEL_COUNT,     // in the image
+    BROOD_HAS_WIDE_TAILS, // some detached kernel launches
+    BROOD_SPLITS_MEMBERS, // see parts.cuh
+    BROOD_TASK_UNITS,     // of each task's record; 0 in a graph without tasks
+    BROOD_TASKS_PAUSE,    // some could launch more than BROOD_TASK_LAUNCHES, so all ask first
+    BROOD_KERNEL_COUNT,   // in the image
     BROOD_TARGET_SM,
     BROOD_PTX_VERSION,
     BROOD_IS_TRACED,  // built with --brood-trace

@@ -116,7 +116,7 @@ static bool has_light_worker(const char *launch_of_driver) {
     const char *program = arena_format(
         arena, "%s .visible .entry driver() { %s %s ret; } .visible .entry parent() { %s ret; }",
         KERNEL("leaf", ""), holding(40), LAUNCH_IN("leaf", "4", "64", "0"), launch_of_driver);
-    return entry_has(after("workers", program), "driver$worker", ".maxnreg 32");
+    return entry_has(after("workers", program), "parent$worker", ".maxnreg 32");
 }
 
 static void test_lone_threads_leave_wide_grids_their_warps(void) {

@@ -96,7 +96,7 @@ typedef struct Graph {
     bool has_unknown_shared, has_deep_calls, twins_launch, has_dispatcher;
     bool tasks_pause, may_overlap, has_pieces;
     bool has_driver; // a kernel that may queue wide grids with little beside them
-    bool has_mixed_leaves, has_wide_tails;
+    bool splits_members, has_wide_tails;
     bool has_reach; // some kernel has
     uint32_t task_units;
     uint32_t local_bytes; // the most that any of its entries declares

@@ -79,8 +79,9 @@ static bool launches_for_members(const Kernel *kernel) {
     return false;
 }
 
-// A lone warp is left to the coordinator.
-static bool has_mixed_leaves(const Graph *graph) {
+// Members must split where blocks differ in size. They had better where several long ones fit a
+// worker, which then spread evenly. A lone warp is left to the coordinator.
+static bool splits_members(const Graph *graph) {
     uint32_t usual = 0;
     VEC_EACH (member, &graph->kernels) {
         const Kernel *kernel = *member;
@@ -89,13 +90,14 @@ static bool has_mixed_leaves(const Graph *graph) {
             continue;
         if (!(kernel->traits & BROOD_WIDE) || !kernel->block || (usual && warps != usual))
             return true;
+        if (!(kernel->traits & BROOD_BRIEF) && warps * 2 <= BROOD_MAX_THREADS / 32) return true;
         usual = warps;
     }
     return false;
 }
 
 void find_drivers(Program *program) {
-    VEC_EACH (graph, &program->graphs) (*graph)->has_mixed_leaves = has_mixed_leaves(*graph);
+    VEC_EACH (graph, &program->graphs) (*graph)->splits_members = splits_members(*graph);
     VEC_EACH (member, &program->lowered) {
         Kernel *kernel = *member;
         kernel->graph->has_driver |= launches_for_members(kernel) && !forks(program, kernel);

@@ -64,7 +64,7 @@ static uint32_t fact(const Program *program, const Graph *graph, const Kernel *k
     case BROOD_HAS_PIECES: return graph->has_pieces;
     case BROOD_HAS_INDEPENDENT_GRIDS: return graph->has_reach;
     case BROOD_HAS_WIDE_TAILS: return graph->has_wide_tails;
-    case BROOD_HAS_MIXED_LEAVES: return graph->has_mixed_leaves;
+    case BROOD_SPLITS_MEMBERS: return graph->splits_members;
     case BROOD_TASK_UNITS: return graph->task_units;
     case BROOD_TASKS_PAUSE: return graph->tasks_pause;
     case BROOD_TARGET_SM: return program->module->sm;

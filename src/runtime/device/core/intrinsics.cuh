@@ -107,6 +107,13 @@ INLINE uint32_t lane_index(void) {
     return lane;
 }
 
+// Where the warp lies in its multiprocessor. It may change, so it can only be a hint.
+INLINE uint32_t hardware_slot(void) {
+    uint32_t slot;
+    asm volatile("mov.u32 %0, %%warpid;" : "=r"(slot));
+    return slot;
+}
+
 INLINE uint32_t lanes_below(void) { return (1u << lane_index()) - 1; }
 
 INLINE uint64_t nanoseconds(void) {

@@ -44,7 +44,9 @@ INLINE uint32_t members_to_invite(const Team *team) {
     uint32_t workers = min(workers_to_invite(footprint), SETTING(workers) - 1);
     uint32_t shares =
         min(workers * (SETTING(worker_warps) / footprint_width(footprint)), MAX_SHARES - 1);
-    return min(shares, (uint32_t)team->block_end);
+    // About half of those who come may be second workers, which long blocks are to do without.
+    bool has_spares = !SETTING(has_dispatcher) && !(team_traits(team) & BROOD_BRIEF);
+    return min(shares, (uint32_t)team->block_end << has_spares);
 }
 
 // Workers that the dispatcher has yet to start would keep the others waiting to enrol.
@@ -78,14 +80,15 @@ INLINE bool close_enrolment(Team *team) {
 #pragma unroll 1
     for (uint32_t looks = 0; seen < team->member_count && looks < ENROLMENT_PATIENCE; looks++) {
         __nanosleep(100);
-        uint32_t now = load_relaxed(enrolled);
+        uint32_t now = count_enrolled(load_relaxed(enrolled));
         if (now != seen) seen = now, looks = 0;
     }
     uint32_t invited = team->member_count,
              entries = min(invited, workers_to_invite(team->member_footprint));
     uint32_t entries_since = load_relaxed_wide(&TREE->pushed) - pushed;
     int32_t backlog = ring_backlog();
-    team->member_count = atomicOr(enrolled, ENROLMENT_CLOSED);
+    team->enrolled = atomicOr(enrolled, ENROLMENT_CLOSED);
+    team->member_count = count_enrolled(team->enrolled);
     team->unanswered = ((invited - team->member_count) * entries + invited - 1) / invited;
     // Else one that is slow to join could be taken for one that has run a grid.
     await_arrivals(team);
@@ -97,7 +100,7 @@ INLINE bool close_enrolment(Team *team) {
 INLINE void post(Team *team, Ref grid) {
     team->post_parity ^= POST_PARITY;
     store_relaxed_wide(&persistent_of(team)->post,
-                       (uint64_t)(team->post_parity | team->member_count) << 32 | grid);
+                       (uint64_t)(team->post_parity | team->enrolled) << 32 | grid);
 }
 
 // The team must then be the one to open it, which it is not if it is about to make way for others.

@@ -6,12 +6,21 @@
 // The team's copy is of the persistent grid's record.
 INLINE void join_persistent(Team *team, Ref persistent) {
     team->persistent = persistent;
-    team->member_rank = atomicAdd(&persistent_of(team)->head.next_chunk, 1);
-    if (team->member_rank & ENROLMENT_CLOSED) return leave_persistent(team);
+    bool is_second = hardware_slot() >= SETTING(worker_warps);
+    uint32_t before =
+        atomicAdd(&persistent_of(team)->head.next_chunk, is_second ? SECOND_MEMBER : 1);
+    if (before & ENROLMENT_CLOSED) return leave_persistent(team);
+    team->member_rank = is_second ? before / SECOND_MEMBER + SECOND_MEMBER : before % SECOND_MEMBER;
     change_state(team, STATE(UNASSIGNED), TEAM_MEMBER);
     team->member_footprint = team->footprint = team->record.size & FOOTPRINT_MASK;
     team->rounds = team->post_parity = team->excused = 0;
     team->record.next_chunk = NO_CHUNKS_LEFT;
+}
+
+INLINE void settle_rank(Team *team, uint32_t enrolled) {
+    team->member_count = count_enrolled(enrolled);
+    if (team->member_rank >= SECOND_MEMBER)
+        team->member_rank += enrolled % SECOND_MEMBER - SECOND_MEMBER;
 }
 
 // The leader's whole warp calls. Lanes that waited apart would be slow to come together.
@@ -23,7 +32,8 @@ INLINE Ref await_post(Team *team) {
     while (((post = load_relaxed_wide(place)) >> 32 & POST_PARITY) == parity) __nanosleep(0);
     sync_warp();
     team->post_parity = parity ^ POST_PARITY;
-    team->member_count = post >> 32 & ~POST_PARITY;
+    if (!team->rounds && lane_index() == 0) settle_rank(team, post >> 32 & ~POST_PARITY);
+    sync_warp();
     return (Ref)post;
 }
 

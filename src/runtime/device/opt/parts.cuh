@@ -1,6 +1,7 @@
-// Where a graph's leaves differ in their blocks, each member of a persistent grid is a whole
-// worker. For each grid it splits into parts, which are teams of that grid's own footprint that
-// never lead. They join again when they have no more blocks. The first part has the member's Team.
+// Where a graph's blocks differ in size, or may be long, each member of a persistent grid is a
+// whole worker. For each grid it splits into parts, which are teams of that grid's own footprint
+// that never lead. They join again when they have no more blocks. The first part has the member's
+// Team.
 #pragma once
 
 #include "runtime/device/block/context.cuh"

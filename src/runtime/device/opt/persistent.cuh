@@ -14,11 +14,20 @@
 // It lies in a record's unit. Its count is of those who may still look at it.
 typedef struct PersistentGrid {
     Record head;   // `next_chunk` counts those who enrol, and `link` all arrivals
-    uint64_t post; // a grid, or 0 to dismiss them; then the members, and the post's parity
+    uint64_t post; // a grid, or 0 to dismiss them; then those enrolled, and the post's parity
 } PersistentGrid;
 
 #define ENROLMENT_CLOSED 0x80000000u
 #define POST_PARITY 0x80000000u
+
+// Those who enrol are counted in the two halves of a word. A multiprocessor's second worker ranks
+// after all first ones, so that a grid of few long blocks gets a multiprocessor for each.
+enum { SECOND_MEMBER = 1 << 16 };
+static_assert(MAX_SHARES * SECOND_MEMBER < ENROLMENT_CLOSED, "the counts must leave its bit alone");
+
+INLINE uint32_t count_enrolled(uint32_t enrolled) {
+    return enrolled % SECOND_MEMBER + enrolled / SECOND_MEMBER;
+}
 
 INLINE PersistentGrid *persistent_of(const Team *team) {
     return (PersistentGrid *)record_at(team->persistent);

@@ -53,7 +53,10 @@ typedef struct __align__(16) Team {
     uint32_t stop;  // STOP_ bits, when the block has suspended
 
     uint32_t member_count, member_footprint, rounds, post_parity;
-    uint32_t member_rank;   // a member's
+    union {
+        uint32_t member_rank; // a member's
+        uint32_t enrolled;    // a coordinator's; see count_enrolled()
+    };
     uint16_t resumed_early; // from a yield, with children still running
     uint16_t runs_in_turn;  // see takes_turns()
     Entry assignment;       // shares that are its own, and not yet taken up
@@ -195,7 +198,7 @@ INLINE bool has_barrier_in_loop(void) {
 }
 
 // See parts.cuh.
-INLINE bool members_split(void) { return has_persistent_grids() && FACT(BROOD_HAS_MIXED_LEAVES); }
+INLINE bool members_split(void) { return has_persistent_grids() && FACT(BROOD_SPLITS_MEMBERS); }
 
 // Those that run the block at hand, with the padding of their last warp.
 INLINE uint32_t team_threads(void) {
