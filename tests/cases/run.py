@@ -85,7 +85,7 @@ def build(case, options, binary):
     checks = [*case.brood_options, "--brood-checked"]
     arguments = case.compiler_arguments(["-arch=sm_90", *shlex.split(options.flags)])
     common = ["-cudart", "shared", "--keep", "--keep-dir", binary.parent, "-o", binary]
-    return step(options.build / "bin/broodcc", *checks, *arguments, *common)
+    return step(options.build / "bin" / options.compiler, *checks, *arguments, *common)
 
 
 def round_trip(original, options):
@@ -169,6 +169,7 @@ def main():
     add("--trees", type=int, default=0, metavar="N", help="generated launch trees")
     add("--wait-trees", type=int, default=0, metavar="N", help="generated trees that wait")
     add("--seed", type=int, default=0, help="of the first tree")
+    add("--compiler", default="broodcc", metavar="NAME", help="or a variant of the tests'")
     add("--flags", default="", help="further compiler flags; write --flags=-G")
     add("--devices", nargs="+", choices=("cpu", "cpu-lowered"), default=("cpu", "cpu-lowered"))
     add("--seeds", type=int, default=3, metavar="N", help="schedules on cpu-lowered (3)")

@@ -33,7 +33,7 @@ CASES = [
     "^hardware/batch_polls_for_successor$",
     "^launch/(fast_paths|stream_shared_by_block|streams_and_events|wide_grids_in_turn)$",
     "^launch/(one_thread_forks|small_children_of_root|children_during_root|relaunch_order)$",
-    "^launch/(slices_of_lanes|blocks_of_other_sizes)$",
+    "^launch/(slices_of_lanes|blocks_of_other_sizes|wide_grids_step_themselves)$",
     "^wait/one_thread_joins$",
     "^progress/(barrier_across_wait|chained_scan_parent)$",
 ]

@@ -2,6 +2,12 @@
 // of bench/workloads; the one that a threshold matters most to is named beside it.
 #pragma once
 
+// A scheduler of the tests' has its own values of these two.
+#ifndef RUNS_IN_TURN
+#define RUNS_IN_TURN 1024 // or generations of tasks; its end costs a trip through the ring
+#define ALWAYS_TAKES_TURNS false
+#endif
+
 enum {
     // Pools
     CURSOR_PROBES = 2,        // places that the cursor proposes before threads scatter
@@ -62,7 +68,6 @@ enum {
     // Idle warps and polls
     SHORTEST_NAP_NS = 64,
     LONGEST_NAP_NS = 2048,
-    RUNS_IN_TURN = 1024,       // or generations of tasks; its end costs a trip through the ring
     WAITS_FOR_SPACE = 1 << 18, // of 100 ns or more, for the turns of long chains to end
     SPINS_BETWEEN_LOOKS = 16,  // of a polling loop
     POLLING_TURN_NS = 100000,  // for which a polling block keeps its team while other work waits
