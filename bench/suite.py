@@ -32,6 +32,8 @@ OTHER_APPLICATIONS = (
     "collide",
     "sprites",
     "nbody",
+    "life",
+    "closure",
 )
 IRREGULAR = ("queens", "quadrature", "triangles", "phases", "sssp")
 THRESHOLDS = (32, 64, 128, 256, 512, 1024, 2048, 4096)

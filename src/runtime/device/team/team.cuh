@@ -270,7 +270,9 @@ INLINE bool frames_are_short(void) {
 
 // A kernel may poll by launching itself until a flag is set, and its team would go from each grid
 // to the next for ever. So after a turn of many runs, what is ready goes to the back of the ring.
-INLINE bool takes_turns(void) { return (GRAPH_HAS(BROOD_OBSERVES) || ALWAYS_TAKES_TURNS) && FACT(BROOD_TWINS_LAUNCH); }
+INLINE bool takes_turns(void) {
+    return (GRAPH_HAS(BROOD_OBSERVES) || ALWAYS_TAKES_TURNS) && FACT(BROOD_TWINS_LAUNCH);
+}
 
 INLINE bool is_turn_over(const Team *team) {
     return takes_turns() && VOLATILE(uint16_t, team->runs_in_turn) >= RUNS_IN_TURN;
