@@ -34,6 +34,10 @@ HARMLESS = [
     (r"^ld.*\n(open_deferred_share|copy_grid): ", ATOMIC),
     # Members take chunks of a posted grid while the coordinator, which runs none, copies it.
     (r"^ld.*\nload_record: ", ATOMIC + r"(.*\n)+claim_on: "),
+    # They may launch its tails meanwhile too, which post_tail() reads anew.
+    (r"^ld.*\nload_record: ", r"\nappend_tail: .*grid->tail_last"),
+    # A member has no use for the parent, which the coordinator fills in after an early post.
+    (r"^ld.*\n(.*\n)+follow: ", r"^st.*\nopen_whole: .*links\.parent = "),
     # A worker takes part if the root used the ring. Once the tree is cleared, none does.
     (r"^ld.*\n(.*\n)?brood_work: .*TREE->pushed", ATOMIC + r"|\nclear_tree: "),
     # Shared memory has no cache, and the warps that changed the word were idle before the end.
