@@ -307,6 +307,13 @@ class Page(Traced):
         peaks = browser.evaluate("measureLoad().map((load) => Math.round(Math.max(...load)))")
         self.assertEqual(peaks, [3, 3])
 
+    def test_a_twin_names_the_block_that_launches(self):
+        self.trace("-o", "out.html", HERE / "strided.cu", device="cpu-lowered")
+        browser = Browser()
+        self.addCleanup(browser.close)
+        browser.open(self.root / "out.html")
+        self.assertEqual(browser.evaluate("Number(grids.parentBlock[3])"), 137 * 8 + 3)
+
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["Page"] and not CHROMIUM:

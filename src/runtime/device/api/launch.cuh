@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/device/api/handles.cuh"
+#include "runtime/device/block/context.cuh"
 #include "runtime/device/core/likeness.cuh"
 #include "runtime/device/team/timing.cuh"
 
@@ -139,10 +140,9 @@ INLINE uint32_t thread_in_block(void) {
 
 INLINE void trace_own_launch(Caller caller, Ref ref, cudaStream_t stream) {
     if (caller == BY_TASK) return trace_launch(ref, stream, GET(GRID), make_uint3(0, 0, 0), 0);
-    uint3 block = caller == BY_ROOT ? blockIdx
-                  : caller == BY_REAL_GRID
-                      ? make_uint3(GET(CTAID_X), GET(CTAID_Y), GET(CTAID_Z))
-                      : make_uint3(GET(CTAID_X), own_team()->block_y, own_team()->block_z);
+    uint3 block = caller == BY_ROOT        ? blockIdx
+                  : caller == BY_REAL_GRID ? make_uint3(GET(CTAID_X), GET(CTAID_Y), GET(CTAID_Z))
+                                           : make_uint3(GET(CTAID_X), own_block_y(), own_block_z());
     trace_launch(ref, stream, own_grid(caller), block,
                  caller == BY_TEAM ? team_thread() : thread_in_block());
 }

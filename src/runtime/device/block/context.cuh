@@ -19,6 +19,16 @@ INLINE uint32_t own_shared_bytes(void) {
 // Whether this twin may get a run with a stride, and so be at other rows than its team.
 INLINE bool may_stride(void) { return can_stride(FACT(BROOD_OWN_TRAITS)); }
 
+INLINE uint32_t own_block_y(void) {
+    if (FACT(BROOD_OWN_AXES) < 2) return 0;
+    return may_stride() ? GET(CTAID_YZ) % 0x10000 : team_word(&own_team()->block_y);
+}
+
+INLINE uint32_t own_block_z(void) {
+    if (FACT(BROOD_OWN_AXES) < 3) return 0;
+    return may_stride() ? GET(CTAID_YZ) >> 16 : team_word(&own_team()->block_z);
+}
+
 INLINE void set_thread_index(uint32_t thread, uint32_t block) {
     uint32_t x = thread, y = 0, z = 0, size_x = block % 2048, size_y = block >> 11 & 2047;
     if (block_threads(block) != size_x) {
@@ -37,14 +47,8 @@ EXPORT uint32_t brood_twin_tid_x(void) { return GET(TID_X); }
 EXPORT uint32_t brood_twin_tid_y(void) { return GET(TID_Y); }
 EXPORT uint32_t brood_twin_tid_z(void) { return GET(TID_Z); }
 EXPORT uint32_t brood_twin_ctaid_x(void) { return GET(CTAID_X); }
-EXPORT uint32_t brood_twin_ctaid_y(void) {
-    if (FACT(BROOD_OWN_AXES) < 2) return 0;
-    return may_stride() ? GET(CTAID_YZ) % 0x10000 : team_word(&own_team()->block_y);
-}
-EXPORT uint32_t brood_twin_ctaid_z(void) {
-    if (FACT(BROOD_OWN_AXES) < 3) return 0;
-    return may_stride() ? GET(CTAID_YZ) >> 16 : team_word(&own_team()->block_z);
-}
+EXPORT uint32_t brood_twin_ctaid_y(void) { return own_block_y(); }
+EXPORT uint32_t brood_twin_ctaid_z(void) { return own_block_z(); }
 EXPORT uint32_t brood_twin_nctaid_x(void) { return own_team()->record.grid_x; }
 EXPORT uint32_t brood_twin_nctaid_y(void) { return own_team()->record.grid_yz % 0x10000; }
 EXPORT uint32_t brood_twin_nctaid_z(void) { return own_team()->record.grid_yz >> 16; }
