@@ -45,15 +45,16 @@ template <int way> __global__ void forks(int more) {
 
 template <int way> __global__ void errand() {}
 
-__device__ void queue_errands(int count) {
-    for (int i = 0; i < count; i++) errand<8><<<1, 1024, 0, cudaStreamFireAndForget>>>();
+template <int way> __device__ void queue_errands(int count) {
+    for (int i = 0; i < count; i++) errand<way><<<1, 1024, 0, cudaStreamFireAndForget>>>();
 }
 
 // The next link lies between two errands, so that it is never the first to run.
 template <int way, int threads> __global__ void with_errands() {
     if (threads > 1) __syncthreads();
     if (!goes_on<way>()) return;
-    errand<way><<<1, threads, 0, cudaStreamFireAndForget>>>();
+#pragma unroll
+    for (int i = 0; i < (way == 10 ? 6 : 1); i++) errand<way><<<1, threads, 0, cudaStreamFireAndForget>>>();
     with_errands<way, threads><<<1, threads, 0, cudaStreamFireAndForget>>>();
     errand<way><<<1, threads, 0, cudaStreamFireAndForget>>>();
 }
@@ -69,11 +70,11 @@ template <int way> __global__ void root(int chains, int threads, int shared) {
         if constexpr (way == 5) forks<way><<<1, 1, 0, apart>>>(0);
         if constexpr (way == 9) again<way, 400, 32><<<400, 32, 0, apart>>>();
         if constexpr (way == 7) with_errands<way, 1><<<1, 1, 0, apart>>>();
-        if constexpr (way == 8) with_errands<way, 1024><<<1, 1024, 0, apart>>>();
-        if constexpr (way == 8) queue_errands(30);
+        if constexpr (way == 8 || way == 10) with_errands<way, 1024><<<1, 1024, 0, apart>>>();
+        if constexpr (way == 8 || way == 10) queue_errands<way>(30);
     }
     set_later<way><<<1, 1, 0, apart>>>(20, threads, shared);
-    if constexpr (way == 8) queue_errands(200 * chains);
+    if constexpr (way == 8 || way == 10) queue_errands<way>(200 * chains);
 }
 
 template <int way> void run(const char *name, int chains, int threads, int shared = 0) {
@@ -100,4 +101,5 @@ int main() {
     run<7>("single threads with errands", 100 * chains, 1);
     run<8>("blocks with errands, in a long queue", chains, 1);
     run<9>("a wide grid before one that needs a multiprocessor", 1, 1, shared);
+    run<10>("blocks with more errands than they keep", chains, 1);
 }

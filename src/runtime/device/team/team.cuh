@@ -284,14 +284,14 @@ INLINE void count_run(Team *team) {
 
 // A turn counts only the runs that have led from one to the next. Otherwise a shallow recursion
 // would take turns too, and soon be breadth first. So a record that is held back keeps the count,
-// above its shared memory.
+// above its shared memory. The run that launches it may not have been counted yet.
 enum { HELD_RUNS_SHIFT = 20 };
 static_assert(RUNS_IN_TURN < 1 << (32 - HELD_RUNS_SHIFT), "the count must fit");
 
 INLINE void note_held_back(const Team *team, Ref ref) {
     if (takes_turns())
         record_at(ref)->shared_bytes |=
-            min((uint32_t)VOLATILE(uint16_t, team->runs_in_turn), RUNS_IN_TURN) << HELD_RUNS_SHIFT;
+            min(VOLATILE(uint16_t, team->runs_in_turn) + 1, RUNS_IN_TURN) << HELD_RUNS_SHIFT;
 }
 
 INLINE bool may_be_evicted(void) {
