@@ -104,9 +104,20 @@ INLINE void await_arrivals(const Team *team) {
     await_count(&persistent_of(team)->head.link, due - 1, due);
 }
 
+// Only a guess, unless the caller holds the entry and has acquired it.
+INLINE bool is_late_invitation(Entry entry) {
+    const Record *record = record_at(entry_ref(entry));
+    return has_persistent_grids() && load_relaxed(&record->kernel) == KERNEL_PERSISTENT &&
+           load_relaxed(&record->next_chunk) & ENROLMENT_CLOSED;
+}
+
+INLINE void let_go_of_persistent(Ref persistent, uint32_t shares) {
+    if (atomicSub(&record_at(persistent)->links.pending, shares) == shares)
+        free_record(persistent, ONE_UNIT);
+}
+
 // The team's first thread calls.
 INLINE void leave_persistent(Team *team) {
-    if (atomicSub(&persistent_of(team)->head.links.pending, 1) == 1)
-        free_record(team->persistent, ONE_UNIT);
+    let_go_of_persistent(team->persistent, 1);
     team->persistent = 0;
 }

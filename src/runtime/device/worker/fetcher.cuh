@@ -3,6 +3,7 @@
 // has come when every entry ever pushed has been retired by a worker with nothing left to do.
 #pragma once
 
+#include "runtime/device/opt/persistent.cuh"
 #include "runtime/device/team/inbox.cuh"
 #include "runtime/device/worker/wakeup.cuh"
 
@@ -117,13 +118,15 @@ INLINE bool form_teams(void) {
 INLINE void put_back(Front front) {
     if (!inbox_take(front, entry_shares(front.entry)) || !(Ref)front.entry) return;
     fence_acquire(); // our release hands on only what we have acquired
-    ring_push(front.entry);
+    if (!is_late_invitation(front.entry)) return ring_push(front.entry);
+    let_go_of_persistent(entry_ref(front.entry), entry_shares(front.entry));
 }
 
-// Puts back what has no space here, if other fetchers are waiting for work.
+// Puts back what has no space here, if other fetchers are waiting for work. An invitation that is
+// too late may never find space, and what is behind it must not wait for that.
 INLINE void pass_on_front(void) {
     Front front = inbox_front();
-    if ((Ref)front.entry && ring_backlog() < 0) put_back(front);
+    if ((Ref)front.entry && (ring_backlog() < 0) | is_late_invitation(front.entry)) put_back(front);
 }
 
 // Long chains may be in the way in every worker, so that what is passed on never finds space. A
