@@ -4,8 +4,8 @@
 //
 // That is right in any graph where nothing polls, and for a kernel whose only ordered stream is the
 // implicit one: a child may start as late as its parent's end, and nothing can then tell one
-// serial order from another. Which kernels are chosen decides only the time. Needs the
-// executors.
+// serial order from another. Which kernels are chosen decides only the time. A wide twin
+// that is left with nothing but tails is detached. Needs the executors.
 #include "lower/analysis/analysis.h"
 #include "lower/passes/passes.h"
 
