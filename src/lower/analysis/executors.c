@@ -13,15 +13,11 @@ enum {
     FEW_BLOCKS = 512,            // never make a long grid
 };
 
-static bool has(const Kernel *kernel, uint32_t traits) {
-    return (kernel->traits & traits) == traits;
-}
-
 // Twice the warps are worth spilling a context that is read only between blocks.
 static uint32_t twin_registers(const Kernel *kernel) {
     if (kernel->is_task)
         return larger(align_up(kernel->pressure + TASK_REGISTERS, 8), LIGHT_REGISTERS);
-    bool may_spill = !kernel->waits && !has(kernel, BROOD_SUSPENDS);
+    bool may_spill = !kernel->waits && !has_all(kernel, BROOD_SUSPENDS);
     if (may_spill && kernel->pressure + BUSY_CONTEXT_REGISTERS <= FULL_OCCUPANCY_REGISTERS)
         return FULL_OCCUPANCY_REGISTERS;
     return align_up(kernel->pressure + CONTEXT_REGISTERS, 8);
@@ -33,8 +29,9 @@ static bool may_have_twin(const Program *program, const Kernel *kernel) {
     LowerTwins twins = program->options->twins;
     if (kernel->waits) return true;
     if (kernel->twin_obstacle || twins == TWINS_NEEDED) return false;
-    if (twins == TWINS_LIGHT && (is_heavy(kernel) || has(kernel, BROOD_COLLECTIVES))) return false;
-    return kernel->is_child || has(kernel, BROOD_LAUNCHES | BROOD_POLLS);
+    if (twins == TWINS_LIGHT && (is_heavy(kernel) || has_all(kernel, BROOD_COLLECTIVES)))
+        return false;
+    return kernel->is_child || has_all(kernel, BROOD_LAUNCHES | BROOD_POLLS);
 }
 
 // A real parent costs a round trip at every level, so parents set the worker's registers. A heavy
@@ -45,7 +42,7 @@ static void choose_twins(const Program *program, Graph *graph) {
     VEC_EACH (member, &graph->kernels) {
         Kernel *kernel = *member;
         kernel->has_twin = may_have_twin(program, kernel);
-        if (kernel->has_twin && has(kernel, BROOD_LAUNCHES))
+        if (kernel->has_twin && has_all(kernel, BROOD_LAUNCHES))
             parents = larger(parents, twin_registers(kernel));
     }
     VEC_EACH (kernel, &graph->kernels)
@@ -65,7 +62,8 @@ static bool may_have_several_blocks(const Graph *graph, const Kernel *child) {
 // kernel, whose blocks wait for one another and need that space.
 static bool could_shut_out_other(const Graph *graph, const Kernel *poller) {
     VEC_EACH (other, &graph->kernels)
-        if (*other != poller && has(*other, BROOD_POLLS) && may_have_several_blocks(graph, *other))
+        if (*other != poller && has_all(*other, BROOD_POLLS) &&
+            may_have_several_blocks(graph, *other))
             return true;
     return false;
 }
@@ -74,15 +72,15 @@ static bool could_shut_out_other(const Graph *graph, const Kernel *poller) {
 static void choose_suspensions(Graph *graph) {
     bool some_suspend = false;
     VEC_EACH (kernel, &graph->kernels)
-        some_suspend |=
-            (*kernel)->has_twin && ((*kernel)->waits || has(*kernel, BROOD_LAUNCHES | BROOD_POLLS));
+        some_suspend |= (*kernel)->has_twin &&
+                        ((*kernel)->waits || has_all(*kernel, BROOD_LAUNCHES | BROOD_POLLS));
     VEC_EACH (member, &graph->kernels) {
         Kernel *kernel = *member;
-        if (!some_suspend && has(kernel, BROOD_POLLS) && could_shut_out_other(graph, kernel))
+        if (!some_suspend && has_all(kernel, BROOD_POLLS) && could_shut_out_other(graph, kernel))
             kernel->has_twin = false;
-        if (kernel->has_twin && some_suspend && has(kernel, BROOD_POLLS))
-            kernel->traits |= BROOD_YIELDS | (has(kernel, BROOD_IMPLICIT) ? BROOD_STREAMS : 0);
-        if (!kernel->waits && !has(kernel, BROOD_YIELDS)) continue;
+        if (kernel->has_twin && some_suspend && has_all(kernel, BROOD_POLLS))
+            kernel->traits |= BROOD_YIELDS | (has_all(kernel, BROOD_IMPLICIT) ? BROOD_STREAMS : 0);
+        if (!kernel->waits && !has_all(kernel, BROOD_YIELDS)) continue;
         kernel->traits |= BROOD_SUSPENDS;
         if (kernel->shared.count && kernel->exposes_shared) kernel->traits |= BROOD_PINNED;
         else kernel->uses_shared_offsets = kernel->shared.count > 0;
@@ -123,7 +121,7 @@ static bool may_spill_for_others(const Graph *graph, const Kernel *kernel) {
         kernel->is_task || is_heavy(kernel))
         return false;
     VEC_EACH (other, &graph->kernels)
-        if (has(*other, BROOD_WIDE)) return true;
+        if (has_all(*other, BROOD_WIDE)) return true;
     return false;
 }
 
@@ -148,9 +146,9 @@ static uint32_t worker_registers(const Graph *graph) {
 static uint32_t real_traits(const Graph *graph, const Kernel *kernel) {
     if (!kernel->has_twin) return kernel->is_child ? BROOD_ALWAYS_REAL : 0;
     if (kernel->waits) return 0;
-    bool is_hindered =
-        is_heavy(kernel) || graph->registers > HEAVY_WORKER_REGISTERS || has(kernel, BROOD_POLLS);
-    bool if_wide = is_hindered && has(kernel, BROOD_WIDE) && !has(kernel, BROOD_LAUNCHES);
+    bool is_hindered = is_heavy(kernel) || graph->registers > HEAVY_WORKER_REGISTERS ||
+                       has_all(kernel, BROOD_POLLS);
+    bool if_wide = is_hindered && has_all(kernel, BROOD_WIDE) && !has_all(kernel, BROOD_LAUNCHES);
     bool if_large = kernel->shared_varies || (may_be_seeded(kernel) && kernel->uses_dynamic_shared);
     return (if_wide ? BROOD_REAL_IF_WIDE : 0) | (if_large ? BROOD_REAL_IF_LARGE : 0);
 }
@@ -172,27 +170,28 @@ static bool has_forking_child(const Graph *graph) {
 // A twin keeps up with its kernel if that is a plain one, with all its occupancy and registers to
 // spare, and seldom goes back to its leader. Coarsening makes up for much else.
 static bool is_worth_timing(const Program *program, const Kernel *kernel) {
-    bool has_few_runs = has(kernel, BROOD_EVEN) || has_forking_child(kernel->graph);
+    bool has_few_runs = has_all(kernel, BROOD_EVEN) || has_forking_child(kernel->graph);
     bool keeps_up = has_few_runs && !kernel->has_calls &&
                     kernel->graph->registers == FULL_OCCUPANCY_REGISTERS &&
                     kernel->pressure + CONTEXT_REGISTERS <= FULL_OCCUPANCY_REGISTERS;
-    bool may_be_long = has(kernel, BROOD_BRIEF)
-                           ? has(kernel, BROOD_WIDE | BROOD_COLLECTIVES)
-                           : has(kernel, BROOD_WIDE) || !has_forking_child(kernel->graph);
-    return is_enabled(program, BROOD_OPT_TIMING) && has(kernel, BROOD_LEAF) && may_be_long &&
-           !kernel->is_task && !is_misaligned(kernel) && !(has(kernel, BROOD_LOOSE) && keeps_up);
+    bool may_be_long = has_all(kernel, BROOD_BRIEF)
+                           ? has_all(kernel, BROOD_WIDE | BROOD_COLLECTIVES)
+                           : has_all(kernel, BROOD_WIDE) || !has_forking_child(kernel->graph);
+    return is_enabled(program, BROOD_OPT_TIMING) && has_all(kernel, BROOD_LEAF) && may_be_long &&
+           !kernel->is_task && !is_misaligned(kernel) &&
+           !(has_all(kernel, BROOD_LOOSE) && keeps_up);
 }
 
 // Real grids keep up with NVIDIA's own where one parent queues many, with no return to it between.
 static bool is_worth_a_trial(const Program *program, const Kernel *leaf) {
-    if (!is_enabled(program, BROOD_OPT_TIMING) || !has(leaf, BROOD_WIDE | BROOD_LEAF) ||
+    if (!is_enabled(program, BROOD_OPT_TIMING) || !has_all(leaf, BROOD_WIDE | BROOD_LEAF) ||
         is_misaligned(leaf))
         return false;
     VEC_EACH (member, &leaf->graph->kernels) {
         const Kernel *parent = *member;
         bool queues_many =
             parent->traits & (BROOD_IMPLICIT | BROOD_STREAMS) &&
-            (has(parent, BROOD_LAUNCHES_IN_LOOP) || parent->sites.count > FEW_LAUNCHES);
+            (has_all(parent, BROOD_LAUNCHES_IN_LOOP) || parent->sites.count > FEW_LAUNCHES);
         if (!queues_many || parent->traits & (BROOD_TAILS | BROOD_SUSPENDS)) continue;
         VEC_EACH (site, &parent->sites)
             VEC_EACH (target, &site->targets)
@@ -203,22 +202,24 @@ static bool is_worth_a_trial(const Program *program, const Kernel *leaf) {
 
 // Flattened recursion would need a larger stack than the user's own kernel.
 static bool may_batch(const Program *program, const Kernel *kernel) {
-    if (kernel->needs_own_grid || has(kernel, BROOD_RECURSES) || !kernel->is_child) return false;
+    if (kernel->needs_own_grid || has_all(kernel, BROOD_RECURSES) || !kernel->is_child)
+        return false;
     if (is_misaligned(kernel)) return kernel->traits & BROOD_MAY_BE_REAL;
-    if (has(kernel, BROOD_POLLS) && kernel->twin_obstacle) return false; // see likeness.cuh
-    return has(kernel, BROOD_ALWAYS_REAL) && is_enabled(program, BROOD_OPT_BATCH);
+    if (has_all(kernel, BROOD_POLLS) && kernel->twin_obstacle) return false; // see likeness.cuh
+    return has_all(kernel, BROOD_ALWAYS_REAL) && is_enabled(program, BROOD_OPT_BATCH);
 }
 
 // The host's launch of these becomes a record. One that polls needs its children to start while it
 // runs, and a root takes shared memory for its implicit stream, which there may be no space for.
 bool must_be_seeded(const Kernel *kernel) {
-    return kernel->waits || has(kernel, BROOD_LAUNCHES | BROOD_POLLS) ||
-           (has(kernel, BROOD_IMPLICIT) &&
+    return kernel->waits || has_all(kernel, BROOD_LAUNCHES | BROOD_POLLS) ||
+           (has_all(kernel, BROOD_IMPLICIT) &&
             kernel->static_shared + BROOD_STREAM_SHARED > BROOD_PLAIN_SHARED);
 }
 
 bool may_be_seeded(const Kernel *kernel) {
-    return must_be_seeded(kernel) || (has(kernel, BROOD_IMPLICIT) && kernel->uses_dynamic_shared);
+    return must_be_seeded(kernel) ||
+           (has_all(kernel, BROOD_IMPLICIT) && kernel->uses_dynamic_shared);
 }
 
 static void choose_for_graph(const Program *program, Graph *graph) {
@@ -231,7 +232,7 @@ static void choose_for_graph(const Program *program, Graph *graph) {
     graph->block_warps = 1;
     graph->slice_alignment = 16;
     VEC_EACH (kernel, &graph->kernels) {
-        if (has(*kernel, BROOD_LAUNCHES | BROOD_SUSPENDS))
+        if (has_all(*kernel, BROOD_LAUNCHES | BROOD_SUSPENDS))
             note_launch(graph, *kernel, &(LaunchSite){.shared_bytes = -1, .axes = 3});
         VEC_EACH (site, &(*kernel)->sites)
             VEC_EACH (target, &site->targets) note_launch(graph, *target, site);
@@ -240,14 +241,14 @@ static void choose_for_graph(const Program *program, Graph *graph) {
     VEC_EACH (member, &graph->kernels) {
         Kernel *kernel = *member;
         kernel->traits |= real_traits(graph, kernel);
-        if (may_be_seeded(kernel) && !has(kernel, BROOD_SUSPENDS))
+        if (may_be_seeded(kernel) && !has_all(kernel, BROOD_SUSPENDS))
             kernel->traits |= BROOD_REAL_IF_LARGE;
         // ptxas would hoist what coarsened blocks have in common, and then spill it.
         kernel->is_cramped =
-            has(kernel, BROOD_EVEN | BROOD_WIDE) && kernel->pressure * 2 > graph->registers;
+            has_all(kernel, BROOD_EVEN | BROOD_WIDE) && kernel->pressure * 2 > graph->registers;
         if (may_batch(program, kernel)) kernel->traits |= BROOD_BATCHES;
         // A real grid's implicit streams are named ones.
-        if (kernel->traits & BROOD_MAY_BE_REAL && has(kernel, BROOD_IMPLICIT))
+        if (kernel->traits & BROOD_MAY_BE_REAL && has_all(kernel, BROOD_IMPLICIT))
             graph->traits |= BROOD_STREAMS;
         if (kernel->has_twin && !(kernel->traits & (BROOD_CALLS_RUNTIME | BROOD_POLLS)))
             kernel->traits |= BROOD_LEAF | BROOD_DETACHED;
@@ -255,14 +256,14 @@ static void choose_for_graph(const Program *program, Graph *graph) {
         if (is_worth_a_trial(program, kernel)) kernel->traits |= BROOD_REAL_IF_FASTER;
         graph->traits |= kernel->traits;
         // Other entries have no more on their stack than the user's own kernel.
-        if (kernel->has_twin || has(kernel, BROOD_RECURSES))
+        if (kernel->has_twin || has_all(kernel, BROOD_RECURSES))
             graph->has_deep_calls |= kernel->has_deep_calls;
         if (!kernel->has_twin) continue;
         graph->twins_launch |= kernel->sites.count > 0;
         graph->argument_bytes = larger(graph->argument_bytes, kernel->argument_bytes);
         graph->slice_alignment = larger(graph->slice_alignment, kernel->shared_alignment);
         bool is_always_task =
-            kernel->is_task && kernel->most_threads == 1 && !has(kernel, BROOD_WIDE);
+            kernel->is_task && kernel->most_threads == 1 && !has_all(kernel, BROOD_WIDE);
         kernel->has_twin = !is_always_task;
     }
     // Else the host's grid tells how many workers the tree can use, and none waits for another.

@@ -131,6 +131,10 @@ static inline bool is_enabled(const Program *program, BroodOptimisation optimisa
     return !(program->disabled >> optimisation & 1);
 }
 
+static inline bool has_all(const Kernel *kernel, uint32_t traits) {
+    return (kernel->traits & traits) == traits;
+}
+
 // Whether it has, or is to get, a starter under its own name.
 static inline bool is_starter(const Kernel *kernel) {
     return kernel->graph->needs_brood && kernel->traits & BROOD_LAUNCHES;

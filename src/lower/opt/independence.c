@@ -5,7 +5,7 @@
 
 static void find_for_site(Program *program, const LaunchSite *site) {
     Kernel *child = site->targets.count == 1 ? site->targets.items[0] : NULL;
-    if (!child || site->blocks == 1 || ~child->traits & (BROOD_WIDE | BROOD_LEAF) || child->reach)
+    if (!child || site->blocks == 1 || !has_all(child, BROOD_WIDE | BROOD_LEAF) || child->reach)
         return;
     child->reach = find_reach(program, child);
     child->graph->has_reach |= child->reach != NULL;

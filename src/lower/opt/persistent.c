@@ -74,8 +74,7 @@ static bool forks(Program *program, const Kernel *kernel) {
 static bool launches_for_members(const Kernel *kernel) {
     VEC_EACH (site, &kernel->sites)
         VEC_EACH (target, &site->targets)
-            if (site->blocks != 1 && !(~(*target)->traits & (BROOD_WIDE | BROOD_DETACHED)))
-                return true;
+            if (site->blocks != 1 && has_all(*target, BROOD_WIDE | BROOD_DETACHED)) return true;
     return false;
 }
 
@@ -101,7 +100,7 @@ void find_drivers(Program *program) {
     VEC_EACH (member, &program->lowered) {
         Kernel *kernel = *member;
         kernel->graph->has_driver |= launches_for_members(kernel) && !forks(program, kernel);
-        kernel->graph->has_wide_tails |= !(~kernel->traits & (BROOD_DETACHED | BROOD_TAILS));
+        kernel->graph->has_wide_tails |= has_all(kernel, BROOD_DETACHED | BROOD_TAILS);
         kernel->is_paced = is_paced(program, kernel);
     }
 }

@@ -6,7 +6,6 @@
 // implicit one: a child may start as late as its parent's end, and nothing can then tell one
 // serial order from another. Which kernels are chosen decides only the time. A wide twin
 // that is left with nothing but tails is detached. Needs the executors.
-#include "lower/analysis/analysis.h"
 #include "lower/passes/passes.h"
 
 // Tails go straight to their grid's record, so its blocks can be shared out as a leaf's are.
