@@ -4,6 +4,7 @@
 // nested: a one-thread kernel queues a round's three phases, and tail-launches the next round.
 // flat:   the host queues the same phases.
 #include "harness.h"
+#include "launched.h"
 
 constexpr int TILE = 32, FAR = 1 << 28;
 
@@ -53,12 +54,6 @@ __global__ void relax_cross(Distances d, int round) {
 
 __global__ void relax_rest(Distances d, int round) {
     relax_tile(d, round, skipping(round, blockIdx.y), skipping(round, blockIdx.x));
-}
-
-__host__ __device__ inline void launched() {
-#ifdef __CUDA_ARCH__
-    check_launch();
-#endif
 }
 
 __host__ __device__ inline void queue_round(Distances d, int round) {

@@ -6,6 +6,7 @@
 //         two off-diagonal blocks in two streams, and tail-launches the update and the second half.
 // flat:   the host recurses, and queues the same leaves in two streams.
 #include "harness.h"
+#include "launched.h"
 
 constexpr int LEAF = 64;  // side of the blocks that end the recursion, and of a product's tiles
 constexpr int SLICE = 16; // terms of a product that are in shared memory at once
@@ -86,12 +87,6 @@ __global__ void __launch_bounds__(BLOCK) subtract_product(View c, View a, View b
         float4 &out = c.four_at(top + 4 * y + i, side + x), old = out;
         out = {old.x - sums[i][0], old.y - sums[i][1], old.z - sums[i][2], old.w - sums[i][3]};
     }
-}
-
-__host__ __device__ inline void launched() {
-#ifdef __CUDA_ARCH__
-    check_launch();
-#endif
 }
 
 __host__ __device__ inline void queue_product(View c, View a, View b, int rows, int columns,

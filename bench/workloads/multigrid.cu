@@ -6,6 +6,7 @@
 //         next level, on its implicit stream. A driver queues the cycles.
 // flat:   the host recurses, and queues the same sweeps.
 #include "harness.h"
+#include "launched.h"
 
 constexpr int COARSEST = 8, COARSEST_SWEEPS = 48;
 constexpr int BLOCK_X = 32, BLOCK_Y = 8;
@@ -103,9 +104,7 @@ struct Launch {
     template <class Step> __host__ __device__ void operator()(int n, Step step) const {
         sweep<<<dim3(ceil_div(n, BLOCK_X), ceil_div(n, BLOCK_Y)), dim3(BLOCK_X, BLOCK_Y)>>>(n,
                                                                                             step);
-#ifdef __CUDA_ARCH__
-        check_launch();
-#endif
+        launched();
     }
 };
 

@@ -4,6 +4,7 @@
 // nested: a one-thread driver queues the six kernels of every step on a stream that it creates.
 // flat:   the host queues the same kernels.
 #include "harness.h"
+#include "launched.h"
 
 constexpr int TILE = 16, BANK_BLOCK = 64, SUM_BLOCK = 256, CELLS_PER_THREAD = 8;
 
@@ -49,12 +50,6 @@ __global__ void add_energy(const int *pond, int cells, unsigned *energy) {
     if (threadIdx.x != 0) return;
     for (int warp = 1; warp < SUM_BLOCK / 32; warp++) sum += of_warps[warp];
     atomicAdd(energy, sum);
-}
-
-__host__ __device__ inline void launched() {
-#ifdef __CUDA_ARCH__
-    check_launch();
-#endif
 }
 
 __host__ __device__ inline void queue_steps(int *ponds, int side, int steps, unsigned *energies,
