@@ -56,6 +56,7 @@ enum {
     OPTIMISATION(TASKS, "tasks")                                                                   \
     OPTIMISATION(OVERLAP, "overlap")                                                               \
     OPTIMISATION(BYPASS, "bypass")                                                                 \
+    OPTIMISATION(LAZINESS, "laziness")                                                             \
     OPTIMISATION(TIMING, "timing")                                                                 \
     OPTIMISATION(SPECIALISATION, "specialisation")
 
@@ -134,11 +135,12 @@ typedef enum BroodFact {
     BROOD_TWINS_LAUNCH,
     BROOD_HAS_PIECES, // a root or a twin may hand its implicit stream over in pieces
     BROOD_HAS_INDEPENDENT_GRIDS,
-    BROOD_HAS_WIDE_TAILS, // some detached kernel launches
-    BROOD_SPLITS_MEMBERS, // see parts.cuh
-    BROOD_TASK_UNITS,     // of each task's record; 0 in a graph without tasks
-    BROOD_TASKS_PAUSE,    // some could launch more than BROOD_TASK_LAUNCHES, so all ask first
-    BROOD_KERNEL_COUNT,   // in the image
+    BROOD_COUNTS_LAUNCHES, // the host may ask for that
+    BROOD_HAS_WIDE_TAILS,  // some detached kernel launches
+    BROOD_SPLITS_MEMBERS,  // see parts.cuh
+    BROOD_TASK_UNITS,      // of each task's record; 0 in a graph without tasks
+    BROOD_TASKS_PAUSE,     // some could launch more than BROOD_TASK_LAUNCHES, so all ask first
+    BROOD_KERNEL_COUNT,    // in the image
     BROOD_TARGET_SM,
     BROOD_PTX_VERSION,
     BROOD_IS_TRACED,  // built with --brood-trace
@@ -188,9 +190,10 @@ typedef enum BroodSlot {
     BROOD_SLOT_GRID, // these three are a real grid's: its record, and the rest of its block's index
     BROOD_SLOT_CTAID_Y,
     BROOD_SLOT_CTAID_Z,
-    BROOD_SLOT_BLOCK,   // the shape of a block that lanes run, packed
-    BROOD_SLOT_RUNNING, // the held launch that the warp is at
-    BROOD_SLOT_HOLDER,  // and its lane
+    BROOD_SLOT_BLOCK,       // the shape of a block that lanes run, packed
+    BROOD_SLOT_RUNNING,     // the held launch that the warp is at
+    BROOD_SLOT_HOLDER,      // and its lane
+    BROOD_SLOT_HAS_RECORDS, // a root's thread has taken some
     // These are a task's; see task_queue.cuh.
     BROOD_SLOT_TASK_SITE,
     BROOD_SLOT_TASK_OWNER,

@@ -76,7 +76,8 @@ typedef struct BroodTree {
     uint32_t leftovers[32];         // its streams and events that nobody destroyed, by lane
     int32_t units_in_use;           // counted by a checked build only
     uint32_t lock;                  // held around a tree that the host does not keep from others
-    uint32_t pad7[17];
+    uint32_t has_started_rest;      // a lazy root has
+    uint32_t pad7[16];
 } BroodTree;
 
 // The leading fields of cudaFuncAttributes, and what the dispatcher must know of the other forms.
@@ -108,6 +109,7 @@ typedef struct BroodCommon {
 typedef struct BroodVotes {
     uint64_t by_size[BROOD_VOTE_SIZES];
     uint64_t last_long_block; // when it ended, in nanoseconds
+    uint64_t launches;        // in all its counted trees
 } BroodVotes;
 
 // What a marker does: one of these, or it records an event of that BroodEventKind.
@@ -132,6 +134,7 @@ typedef struct BroodSettings {
     uint32_t demand_per_worker;     // in warps, where the host starts a tree of known size
     uint32_t has_dispatcher;        // which starts the workers; else the host has started them all
     uint32_t has_real_long_grids;   // see trial.c
+    uint32_t counted_root;          // its index plus one, if the tree is to count its launches
     uint32_t overlaps_root;         // the workers do not wait for the host's grid to end
     uint32_t real_limit;            // on the launches that are pending in NVIDIA's runtime
     uint32_t grid[3], block[3], shared_bytes; // the host's launch, for a seed; or a real grid's

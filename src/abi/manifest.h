@@ -19,11 +19,19 @@ typedef struct BroodManifest {
     uint32_t has_recursion; // some function calls itself, in any kernel of the image
 } BroodManifest;
 
+// A byte of a kernel's arguments.
+typedef struct BroodByte {
+    uint16_t parameter, offset;
+} BroodByte;
+
+enum { BROOD_MOST_DECISIVE = 64 };
+
 // A kernel with neither a root nor a seed is launched from the host as it is.
 typedef struct BroodKernelEntry {
     BroodName name;
     BroodName root;        // runs the host's grid on the hardware
     BroodName capped_root; // the same, with few enough registers for any block
+    BroodName lazy_root;   // the same, and it starts the workers itself if it has any use for them
     BroodName seed;        // makes a record of the host's grid
     BroodName grid, batch; // its forms as a real child
     uint32_t graph, traits, parameter_count;
@@ -33,6 +41,10 @@ typedef struct BroodKernelEntry {
     uint32_t bypass;  // a BroodBypass
     uint32_t launch_sites;
     uint32_t shared_varies; // some launch of it on the device does not tell its shared memory
+    // A trial may bypass a kernel that is either. Each thread of a bounded one launches at most a
+    // leaf at each site. A steady one's launches follow from its shape and its decisive bytes.
+    uint32_t is_bounded, is_steady, decisive_count;
+    BroodByte decisive[BROOD_MOST_DECISIVE];
 } BroodKernelEntry;
 
 typedef struct BroodGraphEntry {

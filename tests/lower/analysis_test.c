@@ -193,6 +193,46 @@ static void test_bypass(void) {
     EXPECT(!is_noted(after("bypass", LEAF_PARENT(LARGE WAIT)), "parent", "bypasses"));
 }
 
+#define PARENT_OF_TWO(name, body)                                                                  \
+    ".visible .entry " name "(.param .u32 first, .param .u32 second) {" REGISTERS body " ret; }\n"
+#define REPEAT(body) "again: " body "sub.u32 %r0, %r0, 1; setp.ne.u32 %p, %r0, 0; @%p bra again;"
+#define IF_WORD(body)                                                                              \
+    ".reg .pred %q; ld.global.u32 %r1, [word]; setp.eq.u32 %q, %r1, 0; @%q bra past;" body "past:"
+#define LEAVES(body) KERNEL("leaf", "") PARENT_OF_TWO("parent", body)
+#define SECOND "ld.param.u32 %r0, [second];"
+#define WORD "ld.global.u32 %r0, [word];"
+
+static void test_steady_trees(void) {
+    static const struct {
+        const char *program, *fact;
+    } rows[] = {
+        {LEAVES(SECOND REPEAT(LAUNCH("leaf"))), "steady by 4"},
+        {LEAVES(SECOND REPEAT(IF_WORD(STORE("%r1") "mov.u32 %r0, 1;") LAUNCH("leaf"))), NULL},
+        {LEAVES(SECOND REPEAT(IF_WORD("st.global.u32 [word], %r1;") LAUNCH("leaf"))),
+         "steady by 4"},
+        {LEAVES(SECOND REPEAT(IF_WORD("trap;") LAUNCH("leaf"))), "steady by 4"},
+        {LEAVES(SECOND REPEAT(IF_WORD("ret;") LAUNCH("leaf"))), NULL},
+        {LEAVES(SECOND REPEAT(IF_WORD(LAUNCH("leaf")))), NULL},
+        {LEAVES(WORD REPEAT(LAUNCH("leaf"))), NULL},
+        {LEAVES("mov.u32 %r0, %ntid.x;" REPEAT(LAUNCH("leaf"))), "steady"},
+        {LEAVES("mov.u32 %r0, %clock;" REPEAT(LAUNCH("leaf"))), NULL},
+        {LEAVES(WORD LAUNCH_IN("leaf", "%r0", "32", "0")), "steady"},
+        {KERNEL("leaf", "") KERNEL("middle", LAUNCH("leaf"))
+             KERNEL("parent", WORD LAUNCH_IN("middle", "%r0", "32", "0")),
+         NULL},
+        {KERNEL("leaf", "") KERNEL("middle", IF_WORD(LAUNCH("leaf")))
+             KERNEL("parent", LAUNCH("middle")),
+         NULL},
+        {KERNEL("leaf", POLL) KERNEL("middle", LAUNCH("leaf")) KERNEL("parent", LAUNCH("middle")),
+         NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const char *dump = after("bypass", rows[i].program), *line = strstr(dump, "// parent: ");
+        bool is_steady = strstr(arena_substring(arena, line, strcspn(line, "\n")), "steady");
+        if (rows[i].fact ? !is_noted(dump, "parent", rows[i].fact) : is_steady) FAIL("row %zu", i);
+    }
+}
+
 static void test_relaunch(void) {
     const char *program = KERNEL("again", LAUNCH("again"));
     EXPECT(is_noted(after("relaunch", program), "again", "relaunches"));
@@ -275,6 +315,7 @@ int main(void) {
     test_barriers();
     test_constant_temporaries();
     test_bypass();
+    test_steady_trees();
     test_relaunch();
     test_tasks();
     test_drivers();

@@ -129,6 +129,7 @@ FORWARD(cudaStreamCreateWithFlags, (cudaStream_t *stream, unsigned flags),
         cuStreamCreate, stream, flags)
 FORWARD(cudaStreamDestroy, (cudaStream_t stream), cuStreamDestroy_v2, stream)
 FORWARD(cudaStreamGetId, (cudaStream_t stream, unsigned long long *id), cuStreamGetId, stream, id)
+FORWARD(cudaStreamQuery, (cudaStream_t stream), cuStreamQuery, stream)
 FORWARD(cudaStreamSynchronize, (cudaStream_t stream), cuStreamSynchronize, stream)
 FORWARD(cudaStreamWaitEvent, (cudaStream_t stream, cudaEvent_t event, unsigned flags),
         cuStreamWaitEvent, stream, event, flags)

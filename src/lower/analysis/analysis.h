@@ -30,6 +30,10 @@ bool launches_from_one_thread(Program *program, const Kernel *kernel); // of eac
 // graphs.c
 void find_graphs(Program *program);
 
+// steady.c
+void find_steady_kernels(Program *program, const Kernels *parents);
+bool has_launching_child(const Kernel *kernel);
+
 // tasks.c
 void choose_tasks(const Program *program, Graph *graph);
 

@@ -56,6 +56,9 @@ RuntimeCall runtime_call_of(const PtxFunction *function);
 static inline RuntimeCall runtime_call(const PtxInst *inst) {
     return runtime_call_of(ptx_callee(inst));
 }
+static inline bool is_call_of(const PtxInst *call, RuntimeCall which) {
+    return call && runtime_call(call) == which;
+}
 const RuntimeRow *runtime_row(RuntimeCall call);
 // The scheduler's function `prefix` + the call's name, or NULL.
 PtxFunction *scheduler_function(Program *program, const char *prefix, RuntimeCall call);

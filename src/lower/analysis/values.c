@@ -98,6 +98,14 @@ PtxInst *argument_store(const PtxInst *call, uint32_t index, uint32_t offset) {
     return NULL;
 }
 
+PtxInst *call_taking(const PtxInst *inst, uint32_t index) {
+    const PtxVariable *parameter = inst->op == PTX_OP_ST ? accessed_parameter(inst) : NULL;
+    PtxInst *call = inst->next;
+    while (parameter && call && call->op != PTX_OP_CALL) call = call->next;
+    if (!parameter || !call || index >= call->operands[2].count) return NULL;
+    return call->operands[2].items[index].variable == parameter ? call : NULL;
+}
+
 Values argument_values(const Uses *uses, const PtxInst *call, uint32_t index, uint32_t offset) {
     const PtxOperand *arguments = &call->operands[2];
     if (index >= arguments->count) return (Values){0};
@@ -113,6 +121,14 @@ int64_t only_integer(const Values *values) {
     return is_one && values->items[0].value >= 0 ? values->items[0].value : -1;
 }
 
+PtxInst *call_giving(const PtxInst *inst) {
+    const PtxVariable *result = inst->op == PTX_OP_LD ? accessed_parameter(inst) : NULL;
+    PtxInst *call = result ? inst->previous : NULL;
+    while (call && call->op != PTX_OP_CALL) call = call->previous;
+    const PtxOperand *results = call ? &call->operands[0] : NULL;
+    return results && results->count && results->items[0].variable == result ? call : NULL;
+}
+
 PtxInst *opening_of(const Uses *uses, const PtxInst *launch) {
     const PtxInst *inst = argument_store(launch, 0, 0);
     for (int steps = 0; inst && inst->op != PTX_OP_LD; steps++) {
@@ -122,12 +138,8 @@ PtxInst *opening_of(const Uses *uses, const PtxInst *launch) {
             return NULL;
         inst = uses->writers[source->reg->index].items[0];
     }
-    PtxInst *call = inst && accessed_parameter(inst) ? inst->previous : NULL;
-    while (call && call->op != PTX_OP_CALL) call = call->previous;
-    return call && runtime_call(call) == CALL_OPEN &&
-                   call->operands[0].items[0].variable == accessed_parameter(inst)
-               ? call
-               : NULL;
+    PtxInst *call = inst ? call_giving(inst) : NULL;
+    return is_call_of(call, CALL_OPEN) ? call : NULL;
 }
 
 bool takes_parameter_address(const PtxInst *inst) {

@@ -22,10 +22,14 @@ typedef struct Values {
 Values values_of(const Uses *uses, PtxOperand operand);
 // The st.param that writes the word at `offset` of one of a call's arguments, or NULL.
 PtxInst *argument_store(const PtxInst *call, uint32_t index, uint32_t offset);
+// The call that `inst` stores its argument `index` for, or NULL.
+PtxInst *call_taking(const PtxInst *inst, uint32_t index);
 // The values of the word at `offset` of one of a call's arguments.
 Values argument_values(const Uses *uses, const PtxInst *call, uint32_t index, uint32_t offset);
 // The one integer that it is, or -1.
 int64_t only_integer(const Values *values);
+// The call whose result `inst` loads, or NULL.
+PtxInst *call_giving(const PtxInst *inst);
 // The call that took the buffer which `launch` launches, if that can be told.
 PtxInst *opening_of(const Uses *uses, const PtxInst *launch);
 // Whether no other thread's launch can be ordered between the two, so that the launch may take its

@@ -68,6 +68,9 @@ typedef struct Kernel {
     bool is_child, has_twin;
     BroodOverlap overlap;
     BroodBypass bypass;
+    bool is_bounded;             // a trial may bypass it: a thread launches one leaf at each site
+    bool is_steady;              // the same, once its launches are counted; see steady.c
+    bool *decisive;              // for each byte of a steady kernel's arguments
     bool makes_pieces;           // its twin lets its implicit stream start while it runs
     bool takes_over, hands_over; // it can run in its parent's record, or another kernel in its own
     bool is_task;                // its grids of one thread run one to a lane
@@ -83,7 +86,7 @@ typedef struct Kernel {
     uint32_t held_offset;      // in the locals of its root
     const struct Reach *reach; // if its grids in a chain may skip the barrier between them
     struct Places *places;     // in its twin, for the pass `suspension`
-    PtxFunction *root, *capped_root, *seed, *grid, *batch;
+    PtxFunction *root, *capped_root, *lazy_root, *seed, *grid, *batch;
 } Kernel;
 
 // Kernels that are connected by launches. One worker runs all their twins.
@@ -97,7 +100,7 @@ typedef struct Graph {
     bool tasks_pause, may_overlap, has_pieces;
     bool has_driver; // a kernel that may queue wide grids with little beside them
     bool splits_members, has_wide_tails;
-    bool has_reach; // some kernel has
+    bool has_reach, has_steady; // some kernel has, or is
     uint32_t task_units;
     uint32_t local_bytes; // the most that any of its entries declares
     Functions entries;    // but for its starters

@@ -22,19 +22,6 @@ typedef struct Variable {
     Insts creations, loads, destructions, launches, launch_loads;
 } Variable;
 
-// The call that `inst` stores its argument `index` for, or NULL.
-static PtxInst *call_taking(const PtxInst *inst, uint32_t index) {
-    const PtxVariable *parameter = inst->op == PTX_OP_ST ? accessed_parameter(inst) : NULL;
-    PtxInst *call = inst->next;
-    while (parameter && call && call->op != PTX_OP_CALL) call = call->next;
-    if (!parameter || !call || index >= call->operands[2].count) return NULL;
-    return call->operands[2].items[index].variable == parameter ? call : NULL;
-}
-
-static bool is_call_of(const PtxInst *call, RuntimeCall which) {
-    return call && runtime_call(call) == which;
-}
-
 // Notes what is done with `reg`, the address of a local. False if it goes where we cannot follow.
 static bool follow_address(Search *search, const PtxRegister *reg, int64_t offset) {
     if (search->uses.writers[reg->index].count != 1) return false;

@@ -39,6 +39,11 @@ static void describe_kernel(const Kernel *kernel, Text *out) {
     if (kernel->bypass)
         text_append(out,
                     kernel->bypass == BROOD_BYPASSES_IF_LONE ? ", bypasses if lone" : ", bypasses");
+    if (kernel->is_bounded) text_append(out, ", few launches");
+    if (kernel->is_steady) text_append(out, ", steady");
+    for (uint32_t i = 0; kernel->is_steady && i < kernel->argument_bytes; i++)
+        if (kernel->decisive[i] && (!i || !kernel->decisive[i - 1] || i % 4 == 0))
+            text_format(out, " by %u", i);
     if (kernel->is_cramped) text_append(out, ", cramped");
     if (kernel->graph && kernel->graph->has_driver) text_append(out, ", driven");
     for (size_t i = 0; i < COUNT_OF(TRAITS); i++)

@@ -21,6 +21,17 @@ static uint32_t units_per_launch(const Kernel *kernel) {
     return record_units(kernel) + ((kernel->graph->traits & BROOD_STREAMS) != 0);
 }
 
+static void list_decisive(Arena *arena, const Kernel *kernel, BroodKernelEntry *entry) {
+    const PtxVariables *parameters = &kernel->function->parameters;
+    uint32_t *offsets = ARENA_ARRAY(arena, uint32_t, parameters->count + 1);
+    ptx_parameter_layout(kernel->function, offsets);
+    for (size_t i = 0; i < parameters->count; i++)
+        for (uint32_t offset = 0; offset < parameters->items[i]->size; offset++)
+            if (kernel->decisive[offsets[i] + offset])
+                entry->decisive[entry->decisive_count++] =
+                    (BroodByte){(uint16_t)i, (uint16_t)offset};
+}
+
 static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
     BroodKernelEntry entry = {.traits = kernel->traits,
                               .parameter_count = (uint32_t)kernel->function->parameters.count,
@@ -33,10 +44,14 @@ static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
                               .overlap = kernel->overlap,
                               .bypass = kernel->bypass,
                               .launch_sites = (uint32_t)kernel->sites.count,
-                              .shared_varies = kernel->shared_varies};
+                              .shared_varies = kernel->shared_varies,
+                              .is_bounded = kernel->is_bounded,
+                              .is_steady = kernel->is_steady};
+    if (kernel->is_steady) list_decisive(writer->program->arena, kernel, &entry);
     entry.name = name_of(writer, kernel->function);
     entry.root = name_of(writer, kernel->root);
     entry.capped_root = name_of(writer, kernel->capped_root);
+    entry.lazy_root = name_of(writer, kernel->lazy_root);
     entry.seed = name_of(writer, kernel->seed);
     entry.grid = name_of(writer, kernel->grid);
     entry.batch = name_of(writer, kernel->batch);

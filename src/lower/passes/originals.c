@@ -64,6 +64,12 @@ static void use_newer_runtime(Program *program, PtxInst *call) {
     call->operands[1].function = newer;
 }
 
+// NVIDIA's own call now and then gives a stream that keeps no order.
+static void mend_stream_creation(Program *program, PtxInst *call) {
+    if (program->lowered.count && runtime_call(call) == CALL_STREAM_CREATE)
+        call->operands[1].function = ptx_find_function(program->module, "brood_create_stream");
+}
+
 void settle_originals(Program *program) {
     bool has_starters = false;
     VEC_EACH (function, &program->originals) summary_of(program, *function); // while all are whole
@@ -76,7 +82,10 @@ void settle_originals(Program *program) {
         } else if (summary_of(program, function)->needs_brood) {
             become_trap(program, function);
         }
-        PTX_EACH (inst, function) use_newer_runtime(program, inst);
+        PTX_EACH (inst, function) {
+            mend_stream_creation(program, inst);
+            use_newer_runtime(program, inst);
+        }
     }
     if (!program->lowered.count) return;
     PtxVariable *arena = ptx_find_variable(program->module, BROOD_ARENA_SYMBOL);

@@ -15,8 +15,8 @@ void start_twins(Program *program);          // twin.c
 void add_suspensions(Program *program);      // twin.c
 void virtualise_twins(Program *program);     // context.c
 void build_workers(Program *program);        // workers.c
-void build_roots(Program *program);          // roots.c
 void build_real_grids(Program *program);     // real.c
+void build_roots(Program *program);          // roots.c
 void settle_originals(Program *program);     // originals.c
 void fill_table(Program *program);           // table.c
 void fold_constants(Program *program);       // fold.c

@@ -1,18 +1,24 @@
 // Adds the kernels that stand for a launch from the host. A root is the user's kernel with launches
-// that make records; a seed makes one record of the host's own launch. Needs the executors.
+// that make records; a seed makes one record of the host's own launch. Needs the workers
+// and the dispatchers, which a lazy root starts.
 #include <stddef.h>
 
 #include "lower/passes/entry.h"
 
+// A kernel with more is seldom so quick that a second launch from the host would show.
+enum { MOST_LAZY_INSTRUCTIONS = 1000 };
+
 static PtxFunction *build_root(Program *program, const Kernel *kernel, const Body *expanded,
-                               const char *suffix) {
+                               const char *suffix, bool is_lazy) {
     Entry entry;
     PtxFunction *root =
         start_entry(&entry, program, kernel->function->name, suffix, kernel->function);
-    call_scheduler(&entry.builder, "brood_admit_workers");
+    if (is_lazy) set_slot(&entry.builder, BROOD_SLOT_HAS_RECORDS, integer(false));
+    else call_scheduler(&entry.builder, "brood_admit_workers");
     if (kernel->traits & BROOD_IMPLICIT) call_scheduler(&entry.builder, "brood_root_begin");
     add_kernel_body(&entry, kernel, expanded);
-    if (!kernel->overlap)
+    if (is_lazy) call_scheduler(&entry.builder, "brood_start_rest");
+    if (!kernel->overlap || is_lazy)
         answer_with(program, &entry.body, "setting", offsetof(BroodSettings, overlaps_root), false);
     finish_entry(&entry, kernel->graph, kernel);
     return root;
@@ -30,6 +36,19 @@ static void build_seed(Program *program, Kernel *kernel) {
     finish_entry(&entry, kernel->graph, &lone);
 }
 
+static bool is_slim(const Kernel *kernel) {
+    return kernel->pressure <= ANY_BLOCK_REGISTERS / 2 && !kernel->has_calls;
+}
+
+// Children are left out, since they would all take time to build, and the host launches few.
+static bool is_worth_lazy_root(const Program *program, const Kernel *kernel) {
+    uint32_t instructions = 0;
+    PTX_EACH (inst, kernel->flat.function) instructions += inst->space != PTX_PARAM;
+    return is_enabled(program, BROOD_OPT_LAZINESS) && is_enabled(program, BROOD_OPT_TIMING) &&
+           !program->options->traces && !kernel->is_child && is_slim(kernel) &&
+           !(kernel->traits & BROOD_RECURSES) && instructions <= MOST_LAZY_INSTRUCTIONS;
+}
+
 void build_roots(Program *program) {
     VEC_EACH (member, &program->lowered) {
         Kernel *kernel = *member;
@@ -37,11 +56,15 @@ void build_roots(Program *program) {
         if (must_be_seeded(kernel) || !(kernel->traits & BROOD_LAUNCHES)) continue;
         Body expanded = duplicate_body(program, &kernel->flat);
         expand_root(program, kernel, &expanded);
-        kernel->root = build_root(program, kernel, &expanded, "root");
+        kernel->root = build_root(program, kernel, &expanded, "root", false);
+        if (is_worth_lazy_root(program, kernel))
+            kernel->lazy_root = build_root(program, kernel, &expanded, "lazy_root", true);
         // Our registers must not make a valid launch fail, nor a limit slow the others down.
         if (has_bounds(kernel->function)) continue;
-        if (kernel->pressure > ANY_BLOCK_REGISTERS / 2 || kernel->has_calls)
-            kernel->capped_root = build_root(program, kernel, &expanded, "capped_root");
+        if (kernel->lazy_root)
+            add_attribute(program, kernel->lazy_root, "maxnreg", ANY_BLOCK_REGISTERS);
+        if (!is_slim(kernel))
+            kernel->capped_root = build_root(program, kernel, &expanded, "capped_root", false);
         add_attribute(program, kernel->capped_root ? kernel->capped_root : kernel->root, "maxnreg",
                       ANY_BLOCK_REGISTERS);
     }

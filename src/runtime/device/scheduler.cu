@@ -9,5 +9,6 @@
 #include "runtime/device/opt/independence.cuh"
 #include "runtime/device/opt/relaunch.cuh"
 #include "runtime/device/real/dispatcher.cuh"
+#include "runtime/device/real/lazy.cuh"
 #include "runtime/device/real/starter.cuh"
 #include "runtime/device/worker/worker.cuh"

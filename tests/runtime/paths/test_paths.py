@@ -78,13 +78,13 @@ PAIRS = (
 
 class Paths(unittest.TestCase):
     def run_scenarios(self, name):
-        [case] = find_cases([f"^launch/{name}$"])
+        [case] = find_cases([f"/{name}$"])
         case.flags.append("-arch=sm_90")  # from which on workers can overlap their root
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder) / "program"
             self.assertIsNone(case.build_for_cpu(PROGRAMS / "broodcc_noting", program, TIMEOUT))
             run = [PROGRAMS / "brood", "run", "--device=cpu-lowered", "--seed=1", program]
-            outcome = execute(run, TIMEOUT)
+            outcome = execute(run, TIMEOUT, env=case.env)
         self.assertIsNone(outcome.trouble())
         taken, paths, results = {}, Counter(), []
         for line in outcome.stdout.splitlines():
@@ -110,6 +110,21 @@ class Paths(unittest.TestCase):
         self.assertFalse(taken["first thread"])
         self.assertTrue(taken["captured"])
         self.assertTrue(taken["every thread"])
+
+    def test_a_trial_bypasses_only_what_is_sure_to_fit(self):
+        taken = self.run_scenarios("repeated_trees")
+        trees, first_two = 20, 2
+        for name in ("alike", "streams"):
+            self.assertEqual(taken[name]["tail"], first_two)
+        self.assertEqual(taken["shape"]["tail"], first_two + 1)
+        self.assertEqual(taken["argument"]["tail"], first_two + trees // 2)
+        for name in ("memory", "child", "chain"):
+            self.assertEqual(taken[name]["tail"], trees)
+
+    def test_a_lazy_root_starts_the_rest_for_a_record(self):
+        taken = self.run_scenarios("repeated_trees")
+        for name, starts in {"never": 0, "light": 10, "never real": 0, "real": 10}.items():
+            self.assertEqual(taken[name]["lazy_start"], starts)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// Which trees get real long grids, given made-up times in place of CUDA's events.
+// Which way each tree takes, given made-up times in place of CUDA's events.
 #include "../../base/expect.h"
 #include "runtime/host/module/runtime.h"
 
@@ -27,46 +27,61 @@ cudaError_t cudaEventElapsedTime(float *time, cudaEvent_t start, cudaEvent_t sto
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
-typedef float Program(int tree, bool is_real);
+typedef float Program(int tree, Way way);
 
-// A letter for each of the last TREES of `count`: R for real grids, and w for workers.
-static const char *choices(Program *program, int count, bool runs_alone) {
+enum { BYPASS = 1 << WAY_BYPASS, REAL = 1 << WAY_REAL_LONG_GRIDS, LAZY = 1 << WAY_LAZY };
+
+static int barred_tree = -1; // which has no rivals
+
+// A letter for each of the last TREES of `count`: the rival's first, or a dot for the usual way.
+static const char *choices(Program *program, int count, uint32_t rivals, bool runs_alone) {
     static char letters[TREES + 1];
-    GraphState state = {0};
+    Trial trial = {0};
     for (int tree = 0; tree < count; tree++) {
-        state.trees++;
-        TrialPlan plan = plan_trial(&state, runs_alone);
-        if (tree >= count - TREES) letters[tree - count + TREES] = "wR"[plan.has_real_long_grids];
+        TrialPlan plan = plan_trial(&trial, tree == barred_tree ? 0 : rivals, runs_alone);
+        if (tree >= count - TREES) letters[tree - count + TREES] = ".BRL"[plan.way];
         if (!plan.is_timed) continue;
-        EXPECT_EQUAL(start_trial(&state.trial, NULL), cudaSuccess);
-        EXPECT_EQUAL(stop_trial(&state.trial, NULL), cudaSuccess);
-        timed = program(tree, plan.has_real_long_grids);
+        EXPECT_EQUAL(start_trial(&trial, NULL), cudaSuccess);
+        EXPECT_EQUAL(stop_trial(&trial, NULL), cudaSuccess);
+        timed = program(tree, plan.way);
     }
     return letters;
 }
 
 #define PROGRAM(name, time)                                                                        \
-    static float name(int tree, bool is_real) { return (void)tree, (void)is_real, (float)(time); }
+    static float name(int tree, Way way) { return (void)tree, (void)way, (float)(time); }
 
-PROGRAM(gains, is_real ? 2 : 3)
-PROGRAM(loses, is_real ? 3 : 2)
-PROGRAM(starts_cold, tree ? gains(tree, is_real) : 9)
-PROGRAM(is_short, gains(tree, is_real) / 20)
-PROGRAM(alternates, gains(tree, is_real) * (float)(1 + tree % 2))
-PROGRAM(gains_once, tree == 2 ? 1 : loses(tree, is_real))
-PROGRAM(shrinks_later, gains(tree, is_real) / (tree < 50 ? 1.0F : 100.0F))
+PROGRAM(gains, way ? 2 : 3)
+PROGRAM(loses, way ? 3 : 2)
+PROGRAM(starts_cold, tree ? gains(tree, way) : 9)
+PROGRAM(is_short, gains(tree, way) / 20)
+PROGRAM(is_tiny, gains(tree, way) / 50)
+PROGRAM(alternates, gains(tree, way) * (float)(1 + tree % 2))
+PROGRAM(gains_once, tree == 2 ? 1 : loses(tree, way))
+PROGRAM(gains_by_real, way == WAY_BYPASS ? 4 : gains(tree, way))
+PROGRAM(shrinks_later, gains(tree, way) / (tree < 50 ? 1.0F : 100.0F))
+PROGRAM(stalls_at_check, tree == 68 ? 9 : gains(tree, way))
 PROGRAM(runs_ahead, tree < 2 ? 3 : NEVER_ENDS)
 
 int main(void) {
-    EXPECT_TEXT(choices(gains, TREES, true), "wwRRRRRRRRRRRRRRRRRRRRRR");
-    EXPECT_TEXT(choices(gains, 1000, true), "RRRRRRRRRRRRRRRRRRRRRRRR");
-    EXPECT_TEXT(choices(gains, TREES, false), "wwwwwwwwwwwwwwwwwwwwwwww");
-    EXPECT_TEXT(choices(loses, TREES, true), "wwRwwwwwwwwwwwwwwRwwwwww");
-    EXPECT_TEXT(choices(starts_cold, TREES, true), "wwwRRRRRRRRRRRRRRRRRRRRR");
-    EXPECT_TEXT(choices(is_short, TREES, true), "wwwwwwwwwwwwwwwwwwwwwwww");
-    EXPECT_TEXT(choices(alternates, TREES, true), "wwwwwwwwwwwwwwwwwwwwwwww");
-    EXPECT_TEXT(choices(gains_once, TREES, true), "wwRRwwwwwwwwwwwwwwwwwRww");
-    EXPECT_TEXT(choices(shrinks_later, 100, true), "wwwwwwwwwwwwwwwwwwwwwwww");
-    EXPECT_TEXT(choices(runs_ahead, TREES, true), "wwRwwwwwwwwwwwwwwwwwwwww");
+    EXPECT_TEXT(choices(gains, TREES, REAL, true), "..RRRRRRRRRRRRRRRRRRRRRR");
+    EXPECT_TEXT(choices(gains, 1000, REAL, true), "RRRRRRRRRRRRRRRRRRRRRRRR");
+    EXPECT_TEXT(choices(gains, TREES, REAL, false), "........................");
+    EXPECT_TEXT(choices(gains, TREES, LAZY, true), "........................");
+    EXPECT_TEXT(choices(loses, TREES, REAL, true), "..R..............R......");
+    EXPECT_TEXT(choices(starts_cold, TREES, REAL, true), "...RRRRRRRRRRRRRRRRRRRRR");
+    EXPECT_TEXT(choices(is_short, TREES, REAL, true), "........................");
+    EXPECT_TEXT(choices(is_short, TREES, BYPASS, true), ".........BBBBBBBBBBBBBBB");
+    EXPECT_TEXT(choices(is_tiny, TREES, REAL | LAZY, true), ".........LLLLLLLLLLLLLLL");
+    EXPECT_TEXT(choices(alternates, TREES, REAL, true), "........................");
+    EXPECT_TEXT(choices(gains_once, TREES, REAL, true), "..RR.................R..");
+    EXPECT_TEXT(choices(gains_by_real, TREES, BYPASS | REAL, true), "..B..............RRRRRRR");
+    EXPECT_TEXT(choices(shrinks_later, 100, REAL, true), "........................");
+    EXPECT_TEXT(choices(stalls_at_check, 80, REAL, true), "RRRRRRRRRRRRR..RRRRRRRRR");
+    EXPECT_TEXT(choices(runs_ahead, TREES, REAL, true), "..R.....................");
+    barred_tree = 9;
+    EXPECT_TEXT(choices(gains, TREES, BYPASS, true), "..BBBBBBB.BBBBBBBBBBBBBB");
+    barred_tree = 3;
+    EXPECT_TEXT(choices(gains, TREES, BYPASS, true), "..B..............BBBBBBB");
     return 0;
 }

@@ -14,7 +14,7 @@
 #define EXPORT extern "C" __device__
 
 // These stay functions, to keep the code small. They can ask the lowering nothing, and call
-// nothing.
+// nothing of ours.
 #define OUTLINE extern "C" __device__ __noinline__
 
 #define ALL_LANES 0xffffffffu

@@ -43,7 +43,20 @@ INLINE uint32_t gather_votes(bool vote) {
 
 // NVIDIA's runtime (CUDA 13.0) gives one new stream in some thousands the handle of a special one,
 // cudaStreamFireAndForget, which keeps no order. No handle is then left to destroy it by.
+INLINE bool is_stray(cudaStream_t stream) {
+    return (uintptr_t)stream <= (uintptr_t)cudaStreamFireAndForget;
+}
+
 INLINE bool create_real_stream(cudaStream_t *stream) {
     return cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking) == cudaSuccess &&
-           (uintptr_t)*stream > (uintptr_t)cudaStreamFireAndForget;
+           !is_stray(*stream);
+}
+
+// The user's own code calls this in place of NVIDIA's function.
+OUTLINE cudaError_t brood_create_stream(cudaStream_t *stream, uint32_t flags) {
+    cudaError_t status;
+#pragma unroll 1
+    while (!(status = cudaStreamCreateWithFlags(stream, flags)) && is_stray(*stream)) {
+    }
+    return status;
 }

@@ -50,6 +50,7 @@ INLINE void *hold_or_open(uint32_t kernel, dim3 grid, dim3 block, uint32_t share
     if (!(may & is_worth_holding(grid.x, warps, __popc(__activemask()), is_ordered)))
         return open_launch(BY_ROOT, kernel, grid, block, shared, false);
     NOTE_PATH(held);
+    count_launches(1);
     SET(HELD, make_held(kernel, grid.x, is_ordered ? take_ticket() : 0));
     SET(HELD_BLOCK, BROOD_PACK_BLOCK(block.x, block.y, block.z));
     SET(OPEN_REF, 0);

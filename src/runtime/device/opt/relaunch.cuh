@@ -102,7 +102,9 @@ EXPORT uint32_t brood_relaunch(void) {
         return true;
     }
     if (team_thread() == 0) {
-        if (FACT(BROOD_OWN_HANDS_OVER) && heir < BROOD_NO_KERNEL) hand_over(team, heir);
+        bool hands_over = FACT(BROOD_OWN_HANDS_OVER) && heir < BROOD_NO_KERNEL;
+        count_launches(GET(GENERATION) + hands_over);
+        if (hands_over) hand_over(team, heir);
         else acquire_for_followers();
         forget_offspring(team); // to a slow thread, that still means no relaunch
     }

@@ -10,6 +10,12 @@ INLINE BroodVotes *votes_of(uint32_t kernel) {
     return (BroodVotes *)((char *)POINTER(BroodCommon, common) + BROOD_VOTES_OFFSET) + kernel;
 }
 
+// The host asks this of one tree, to learn whether NVIDIA's runtime has places for its like.
+INLINE void count_launches(uint32_t count) {
+    if (FACT(BROOD_COUNTS_LAUNCHES) && SETTING(counted_root))
+        add_wide(&votes_of(SETTING(counted_root) - 1)->launches, count);
+}
+
 INLINE uint64_t *votes_for(uint32_t kernel, uint64_t blocks) {
     return &votes_of(kernel)->by_size[31 - __clz((uint32_t)min(blocks, (uint64_t)UINT32_MAX))];
 }

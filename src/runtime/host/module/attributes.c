@@ -25,7 +25,8 @@ cudaError_t spread_attribute(const void *kernel, enum cudaFuncAttribute attribut
                                         ? NULL
                                         : find_entry(kernel, &manifest);
     if (!entry) return cudaSuccess;
-    const BroodName forms[] = {entry->root, entry->capped_root, entry->grid, entry->batch};
+    const BroodName forms[] = {entry->root, entry->capped_root, entry->lazy_root, entry->grid,
+                               entry->batch};
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
         if (forms[i]) TRY(cudaFuncSetAttribute(named(manifest, forms[i]), attribute, value));
     return cudaSuccess;

@@ -59,20 +59,6 @@ static bool needs_own_kernel(const Tree *tree) {
     return false;
 }
 
-// That one thread launches is a guess, so NVIDIA's runtime must have places for them all. It does
-// not run the children of a graph's last node.
-static bool is_faster_without_us(const Tree *tree) {
-    const BroodKernelEntry *kernel = tree->kernel;
-    const cudaLaunchConfig_t *config = &tree->launch->config;
-    dim3 grid = config->gridDim, block = config->blockDim;
-    if (!kernel->bypass || (grid.x | grid.y | grid.z | block.y | block.z) != 1) return false;
-    enum cudaStreamCaptureStatus capture;
-    return (block.x == 1 || kernel->bypass == BROOD_BYPASSES_IF_ONE_ROW) &&
-           block.x * kernel->launch_sites <= tree->context->settings.real_limit &&
-           cudaStreamIsCapturing(config->stream, &capture) == cudaSuccess &&
-           capture == cudaStreamCaptureStatusNone;
-}
-
 // A root has a word of shared memory more than the user's kernel. Where that does not fit, the grid
 // is seeded; or it has no dynamic shared memory that it could use, and does with less.
 static cudaError_t choose_first_grid(Tree *tree) {
@@ -106,7 +92,7 @@ static bool needs_dispatcher(const Tree *tree) {
     const GraphState *state = &tree->context->graphs[own->graph];
     if (!tree->graph->dispatcher) return false;
     if ((tree->first == own->seed && !(own->traits & BROOD_SUSPENDS)) || state->lacks_shared ||
-        state->has_slow_grids || tree->trial.has_real_long_grids ||
+        state->has_slow_grids || tree->trial.way == WAY_REAL_LONG_GRIDS ||
         (tree->booking.is_contended && tree->graph->twins_launch))
         return true;
     for (const BroodKernelEntry *kernel = kernels_of(manifest);
@@ -140,14 +126,64 @@ static bool may_start_early(const Tree *tree) {
 }
 
 static bool overlaps_root(const Tree *tree) {
-    const cudaLaunchConfig_t *config = &tree->launch->config;
-    dim3 grid = config->gridDim, block = config->blockDim;
-    double threads = (double)grid.x * grid.y * grid.z * block.x * block.y * block.z;
+    double threads = count_threads(&tree->launch->config);
     int percent = tree->context->graphs[tree->kernel->graph].hosted.shared_percent;
-    if (!may_start_early(tree) || tree->first == tree->kernel->seed) return false;
+    if (!may_start_early(tree) || tree->first == tree->kernel->seed || tree->trial.way == WAY_LAZY)
+        return false;
     if (tree->kernel->overlap == BROOD_OVERLAPS_IF_LONE) return threads == 1;
     return tree->kernel->overlap == BROOD_OVERLAPS_IF_WIDE && threads >= LEAST_OVERLAPPED_THREADS &&
            percent <= MOST_OVERLAPPED_PERCENT && !tree->settings.has_dispatcher;
+}
+
+// The workers of a graph that is loaded late are not in the table of entries. A lazy root may hold
+// fewer blocks at once than a launch's attributes need.
+static bool may_be_lazy(const Tree *tree) {
+    return tree->kernel->lazy_root && tree->first == tree->kernel->root &&
+           !tree->graph->is_loaded_late && !tree->launch->config.numAttrs &&
+           !tree->booking.is_captured && !tree->booking.is_contended;
+}
+
+static void choose_way(Tree *tree) {
+    const BroodKernelEntry *kernel = tree->kernel;
+    const Booking *booking = &tree->booking;
+    bool has_long_grids = tree->graph->traits & BROOD_REAL_IF_FASTER;
+    if (!has_long_grids && !kernel->lazy_root && !kernel->is_bounded && !kernel->is_steady) return;
+    uint32_t rivals = may_try_bypass(tree->context, tree->index, tree->launch, booking)
+                          << WAY_BYPASS |
+                      has_long_grids << WAY_REAL_LONG_GRIDS | may_be_lazy(tree) << WAY_LAZY;
+    tree->trial = plan_trial(&tree->context->kernels[tree->index].trial, rivals,
+                             !booking->is_captured && !booking->is_contended);
+    if (tree->trial.way == WAY_LAZY) tree->first = kernel->lazy_root;
+}
+
+static cudaError_t fill_settings(Tree *tree) {
+    Context *context = tree->context;
+    const cudaLaunchConfig_t *config = &tree->launch->config;
+    const BroodKernelEntry *kernel = tree->kernel;
+    BroodSettings *settings = &tree->settings;
+    GraphState *state = &context->graphs[kernel->graph];
+    bool has_dispatcher = needs_dispatcher(tree);
+    const WorkerShape *shape =
+        has_dispatcher || tree->trial.way == WAY_LAZY ? &state->dispatched : &state->hosted;
+    *settings = context->settings;
+    settings->tracing = tree->launch->tracing;
+    settings->workers = shape->workers;
+    settings->worker_warps = shape->warps;
+    settings->slice_bytes = shape->slice_bytes;
+    settings->has_dispatcher = has_dispatcher;
+    settings->has_real_long_grids = tree->trial.way == WAY_REAL_LONG_GRIDS;
+    if (tree->trial.is_timed && wants_tally(context, tree->index))
+        settings->counted_root = tree->index + 1;
+    settings->demand_per_worker = 1;
+    if (tree->booking.is_contended && !settings->has_dispatcher) share_gpu(tree);
+    settings->overlaps_root = overlaps_root(tree);
+    memcpy(settings->grid, &config->gridDim, sizeof settings->grid);
+    memcpy(settings->block, &config->blockDim, sizeof settings->block);
+    settings->shared_bytes = (uint32_t)config->dynamicSmemBytes;
+    brood_use_slot(settings, tree->booking.slot->memory, tree->booking.slot->index);
+    TRY(fit_stack(context, kernel->graph, &settings->stack_bytes));
+    TRY(describe_graph(context, kernel->graph, has_dispatcher));
+    return await_setup(context, config->stream, tree->booking.is_captured);
 }
 
 // cudaErrorNotSupported leaves the launch to the kernel's own code.
@@ -171,36 +207,14 @@ static cudaError_t prepare(Tree *tree) {
     TRY(prime_for(context, kernel->graph));
     if (!has_valid_shape(tree)) return cudaErrorNotSupported;
     TRY(size_pools(context, tree->graph));
-    if (is_faster_without_us(tree)) return cudaErrorNotSupported;
+    if (is_faster_bypassed(context, tree->index, tree->launch)) return cudaErrorNotSupported;
     TRY(choose_first_grid(tree));
     if (needs_own_kernel(tree)) return cudaErrorNotSupported;
     TRY(shape_workers(context, kernel->graph));
     count_votes(context, kernel->graph);
     TRY(book_slot(context, config->stream, &tree->booking));
-
-    BroodSettings *settings = &tree->settings;
-    GraphState *state = &context->graphs[kernel->graph];
-    if (tree->graph->traits & BROOD_REAL_IF_FASTER)
-        tree->trial = plan_trial(state, !tree->booking.is_captured && !tree->booking.is_contended);
-    bool has_dispatcher = needs_dispatcher(tree);
-    const WorkerShape *shape = has_dispatcher ? &state->dispatched : &state->hosted;
-    *settings = context->settings;
-    settings->tracing = tree->launch->tracing;
-    settings->workers = shape->workers;
-    settings->worker_warps = shape->warps;
-    settings->slice_bytes = shape->slice_bytes;
-    settings->has_dispatcher = has_dispatcher;
-    settings->has_real_long_grids = tree->trial.has_real_long_grids;
-    settings->demand_per_worker = 1;
-    if (tree->booking.is_contended && !settings->has_dispatcher) share_gpu(tree);
-    settings->overlaps_root = overlaps_root(tree);
-    memcpy(settings->grid, &config->gridDim, sizeof settings->grid);
-    memcpy(settings->block, &config->blockDim, sizeof settings->block);
-    settings->shared_bytes = (uint32_t)config->dynamicSmemBytes;
-    brood_use_slot(settings, tree->booking.slot->memory, tree->booking.slot->index);
-    TRY(fit_stack(context, kernel->graph, &settings->stack_bytes));
-    TRY(describe_graph(context, kernel->graph, has_dispatcher));
-    return await_setup(context, config->stream, tree->booking.is_captured);
+    choose_way(tree);
+    return tree->trial.way == WAY_BYPASS ? fit_plain_stack(context) : fill_settings(tree);
 }
 
 cudaError_t launch_marker(const BroodManifest *manifest, BroodSettings settings, uint32_t mark,
@@ -254,6 +268,19 @@ static cudaError_t launch_rest(Tree *tree) {
     return cudaLaunchKernelExC(&config, named(manifest, rest), (void *[]){&tree->settings});
 }
 
+static cudaError_t launch_timed(Tree *tree) {
+    Trial *trial = &tree->context->kernels[tree->index].trial;
+    cudaStream_t stream = tree->launch->config.stream;
+    if (tree->trial.is_timed) TRY(start_trial(trial, stream));
+    if (tree->trial.way == WAY_BYPASS) {
+        TRY(launch_bypassed(tree->context, tree->index, tree->launch, &tree->booking));
+    } else {
+        TRY(launch_first_grid(tree));
+        if (tree->trial.way != WAY_LAZY) TRY(launch_rest(tree));
+    }
+    return tree->trial.is_timed ? stop_trial(trial, stream) : cudaSuccess;
+}
+
 // The last marker also keeps the dispatcher from being a graph's last node, whose children NVIDIA's
 // runtime (CUDA 13.0) does not run.
 static cudaError_t launch_tree(Tree *tree) {
@@ -263,14 +290,19 @@ static cudaError_t launch_tree(Tree *tree) {
     if (tree->settings.tracing.log)
         TRY(launch_marker(manifest, tree->settings, BROOD_EVENT_READY, stream));
     if (locks) TRY(launch_marker(manifest, tree->settings, BROOD_MARK_LOCK, stream));
-    Trial *trial = &tree->context->graphs[tree->kernel->graph].trial;
-    if (tree->trial.is_timed) TRY(start_trial(trial, stream));
-    cudaError_t status = launch_first_grid(tree);
-    if (status == cudaSuccess) status = launch_rest(tree);
-    if (status == cudaSuccess && tree->trial.is_timed) status = stop_trial(trial, stream);
+    cudaError_t status = launch_timed(tree);
     if (locks) TRY(launch_marker(manifest, tree->settings, BROOD_MARK_UNLOCK, stream));
     TRY(status);
     return note_finish(tree->context, &tree->booking, stream);
+}
+
+// The first copy takes the host 0.5 ms, in which the tree may as well run. Without copies the trees
+// are only slower, so the user is not to hear of a failure.
+static void ask_device(const Tree *tree, const Visit *visit) {
+    bool fetches = are_votes_due(tree->context, tree->kernel->graph);
+    if (tree->trial.is_timed) advance_tally(tree->context, tree->index);
+    if (fetches) fetch_votes(tree->context);
+    if (fetches || tree->trial.is_timed) forget_errors(visit);
 }
 
 bool begin_launch(Launch *launch) {
@@ -287,6 +319,7 @@ bool begin_launch(Launch *launch) {
     if (!is_ours) fit_plain_stack(visit.context);
     forget_errors(&visit);
     if (launch->status == cudaSuccess) launch->status = launch_tree(&tree);
+    if (launch->status == cudaSuccess) ask_device(&tree, &visit);
     end_visit(&visit);
     if (launch->status == BAD_SETTING) launch->status = cudaErrorInvalidValue;
     return is_ours;

@@ -36,8 +36,10 @@ static cudaError_t load_entry(const Context *context, BroodName name) {
 static cudaError_t prime_kernel(Context *context, uint32_t index) {
     const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
     TRY(load_entry(context, kernel->seed));
-    if (kernel->bypass) TRY(load(context->kernels[index].stub));
-    const BroodName forms[] = {kernel->root, kernel->capped_root, kernel->grid, kernel->batch};
+    if (kernel->bypass || kernel->is_bounded || kernel->is_steady)
+        TRY(load(context->kernels[index].stub));
+    const BroodName forms[] = {kernel->root, kernel->capped_root, kernel->lazy_root, kernel->grid,
+                               kernel->batch};
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
         TRY(allow_all_shared(context, forms[i]));
     if (kernel->overlap != BROOD_OVERLAPS_IF_WIDE || kernel->uses_shared) return cudaSuccess;

@@ -90,15 +90,33 @@ typedef struct WorkerShape {
     int shared_percent; // of a multiprocessor's shared memory
 } WorkerShape;
 
-// Whether long grids are faster in workers or as real grids; see trial.c.
+// How a tree runs: as the facts say, or in one of the rival ways that a trial may find faster.
+typedef enum Way { WAY_USUAL, WAY_BYPASS, WAY_REAL_LONG_GRIDS, WAY_LAZY, WAY_COUNT } Way;
+
+// See trial.c.
 typedef struct Trial {
     cudaEvent_t start, stop;
-    bool is_pending; // a tree lies between those two, and has yet to be judged
-    bool tries_real;
-    uint32_t rounds;    // timed trees since that changed
-    float in_workers;   // the last time that way, in milliseconds
-    uint64_t next_tree; // to be timed
+    bool is_pending;           // a tree lies between those two, and has yet to be judged
+    bool has_time;             // the usual way's is known well enough to try a rival
+    Way way;                   // that the timed trees take
+    Way last_rival;            // that has lost
+    uint32_t rounds;           // timed trees since that changed
+    float usual;               // the last time that way, in milliseconds
+    uint64_t trees, next_tree; // so far, and the next to be timed
 } Trial;
+
+// All that a steady tree's launches follow from.
+typedef struct Likeness {
+    dim3 grid, block;
+    char decisive[BROOD_MOST_DECISIVE];
+} Likeness;
+
+// The launches of a steady kernel's trees; see bypass.c.
+typedef struct Tally {
+    enum { TALLY_NEEDLESS, TALLY_WANTED, TALLY_ON_DEVICE, TALLY_ON_ITS_WAY, TALLY_KNOWN } state;
+    Likeness of;
+    uint64_t launches, total; // of one such tree, and of all that have been counted
+} Tally;
 
 typedef struct GraphState {
     WorkerShape hosted, dispatched; // by who starts them; no workers until they are planned
@@ -106,7 +124,6 @@ typedef struct GraphState {
     uint64_t trees;                 // that the host has launched
     bool has_slow_grids;            // which are to be real ones
     bool is_primed;
-    Trial trial;
     size_t frame; // the largest of its entries, if it needs a stack
 } GraphState;
 
@@ -114,6 +131,8 @@ typedef struct KernelState {
     const void *stub;
     int root_max_threads, root_max_shared; // 0 until the root is prepared
     bool is_described;
+    Trial trial;
+    Tally tally;
 } KernelState;
 
 typedef struct Allocation {
@@ -145,7 +164,8 @@ typedef struct Context {
     cudaEvent_t setup_done;
     bool has_pending_setup;
     cudaStream_t votes_stream;
-    BroodVotes *votes; // a late copy of the device's
+    BroodVotes *votes;                   // a late copy of the device's
+    unsigned long long bypassing_stream; // its ID plus one, once a trial has bypassed a tree
     Allocation *allocations;
     Slots for_streams, for_captures;
     bool has_used_arena_slot;
@@ -219,18 +239,22 @@ cudaError_t shape_workers(Context *context, uint32_t index);
 
 // ---- votes.c ----
 
-// Call for each tree.
+// Call before each tree, and the next one after its launches.
 void count_votes(Context *context, uint32_t graph);
+bool are_votes_due(const Context *context, uint32_t graph);
+cudaError_t fetch_votes(Context *context);
 void forget_votes(Context *context);
 
 // ---- trial.c ----
 
 typedef struct TrialPlan {
-    bool is_timed, has_real_long_grids;
+    Way way;
+    bool is_timed;
 } TrialPlan;
 
-// Call for each tree, after count_votes(). `runs_alone` says that its time would tell something.
-TrialPlan plan_trial(GraphState *state, bool runs_alone);
+// Call for each tree. `rivals` has a bit for each other Way that this one could take.
+// `runs_alone` says that its time would tell something.
+TrialPlan plan_trial(Trial *trial, uint32_t rivals, bool runs_alone);
 // Call around the launches of a tree that is timed.
 cudaError_t start_trial(Trial *trial, cudaStream_t stream);
 cudaError_t stop_trial(Trial *trial, cudaStream_t stream);
@@ -271,8 +295,26 @@ typedef struct Launch {
     BroodTracing tracing;
 } Launch;
 
+static inline double count_threads(const cudaLaunchConfig_t *config) {
+    dim3 grid = config->gridDim, block = config->blockDim;
+    return (double)grid.x * grid.y * grid.z * block.x * block.y * block.z;
+}
+
 // True if the launch is done with, and has its status. Else the caller is to make it as it is.
 bool begin_launch(Launch *launch);
 cudaError_t end_launch(Launch *launch);
 cudaError_t launch_marker(const BroodManifest *manifest, BroodSettings settings, uint32_t mark,
                           cudaStream_t stream);
+
+// ---- bypass.c: all take the index of the launch's kernel ----
+
+// Whether the facts alone say that NVIDIA's runtime is faster at this tree.
+bool is_faster_bypassed(const Context *context, uint32_t index, const Launch *launch);
+// Whether a trial may leave it to that runtime. Call for each tree that has a slot.
+bool may_try_bypass(Context *context, uint32_t index, const Launch *launch, const Booking *booking);
+// Whether a timed tree is to count its launches. Call the next one after it, in either case.
+bool wants_tally(const Context *context, uint32_t index);
+void advance_tally(Context *context, uint32_t index);
+// Launches the user's own kernel, for a trial.
+cudaError_t launch_bypassed(Context *context, uint32_t index, const Launch *launch,
+                            const Booking *booking);

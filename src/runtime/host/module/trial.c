@@ -1,54 +1,90 @@
-// No fact tells whether a long grid of a light kernel is faster in workers or as a real grid:
-// either can win by half. So where a graph's trees repeat, the host times them both ways. Two trees
-// in workers must take about as long as each other, and then two with real grids must both beat
-// them. Nobody waits for a time.
+// No fact tells whether a tree is faster under NVIDIA's runtime, with its long grids as real ones,
+// or with a lazy root: each can win or lose by half. So where a kernel's trees repeat, the host
+// times them. Two trees in the usual way must take about as long as each other, and then two in
+// the rival way must both beat them. Nobody waits for a time.
 #include "runtime/host/module/runtime.h"
 
 enum {
     ROUNDS = 2,
-    TREES_BETWEEN_CHECKS = 64, // that real grids are still faster
+    TREES_BETWEEN_CHECKS = 64, // that the rival is still faster
     BACKOFF = 4,               // after a trial that fails, the number of trees must grow by this
+    LONGEST_BACKOFF = 512,
 };
 
-static const float SHORTEST_TREE_MS = 0.3F; // could not make up for a dispatcher
-// Shares of the time in workers. A tree under the last of them must be doing other work.
+static const float LEAST_SPENT_MS = 0.5F;         // in all trees so far, for a trial's own costs
+static const float SHORTEST_DISPATCHED_MS = 0.3F; // could not make up for a dispatcher
+static const float LONGEST_LAZY_MS = 0.1F;        // past this, a second launch hardly shows
+static const float JITTER_MS = 0.002F;
+// Shares of the usual time. A tree under the last of them must be doing other work.
 static const float MOST_DRIFT = 0.05F, MOST_TO_WIN = 0.99F, LEAST_TO_WIN = 0.33F;
 
-static void begin_rounds(Trial *trial, bool tries_real, uint64_t next_tree) {
-    trial->tries_real = tries_real;
+static void start_again(Trial *trial, uint64_t pause) {
+    trial->way = WAY_USUAL;
+    trial->has_time = false;
     trial->rounds = 0;
-    trial->next_tree = next_tree;
+    trial->next_tree = trial->trees + (pause < LONGEST_BACKOFF ? pause : LONGEST_BACKOFF);
 }
 
-static void judge_in_workers(Trial *trial, float time, uint64_t trees) {
-    float earlier = trial->in_workers;
-    trial->in_workers = time;
-    bool is_long = time >= SHORTEST_TREE_MS, repeats = is_long && trial->rounds &&
-                                                       time < earlier * (1 + MOST_DRIFT) &&
-                                                       earlier < time * (1 + MOST_DRIFT);
-    // A process's first tree may be slow for other reasons, so there is one round to spare.
-    if (is_long && !repeats && ++trial->rounds <= ROUNDS) return;
-    if (earlier < time) trial->in_workers = earlier;
-    begin_rounds(trial, repeats, repeats ? trees : BACKOFF * trees);
+static void back_off(Trial *trial) { start_again(trial, (BACKOFF - 1) * trial->trees); }
+
+static bool is_within_drift(float time, float other) {
+    return time < other * (1 + MOST_DRIFT) + JITTER_MS;
 }
 
-static void judge_real(Trial *trial, float time, uint64_t trees) {
-    if (time > MOST_TO_WIN * trial->in_workers || time < LEAST_TO_WIN * trial->in_workers)
-        begin_rounds(trial, false, BACKOFF * trees);
-    else if (++trial->rounds >= ROUNDS) trial->next_tree = trees + TREES_BETWEEN_CHECKS;
+static void judge_usual(Trial *trial, float time) {
+    float earlier = trial->usual;
+    trial->usual = time;
+    if (time * (float)trial->trees < LEAST_SPENT_MS) {
+        back_off(trial);
+    } else if (trial->rounds && is_within_drift(time, earlier) && is_within_drift(earlier, time)) {
+        trial->has_time = true;
+        trial->rounds = 0;
+        if (earlier < time) trial->usual = earlier;
+    } else if (++trial->rounds > ROUNDS) { // one to spare, since a process's first tree is slow
+        back_off(trial);
+    }
 }
 
-TrialPlan plan_trial(GraphState *state, bool runs_alone) {
-    Trial *trial = &state->trial;
+// A check that fails may have met a stall, so it costs the rival no more than a new trial.
+static void judge_rival(Trial *trial, float time) {
+    bool wins = time <= MOST_TO_WIN * trial->usual && time >= LEAST_TO_WIN * trial->usual;
+    if (!wins && trial->rounds < ROUNDS) trial->last_rival = trial->way, back_off(trial);
+    else if (!wins) start_again(trial, 0);
+    else if (++trial->rounds >= ROUNDS) trial->next_tree = trial->trees + TREES_BETWEEN_CHECKS;
+}
+
+static bool could_win(const Trial *trial, Way rival) {
+    return rival == WAY_REAL_LONG_GRIDS ? trial->usual >= SHORTEST_DISPATCHED_MS
+           : rival == WAY_LAZY          ? trial->usual <= LONGEST_LAZY_MS
+                                        : true;
+}
+
+// The rivals take turns.
+static void take_up_rival(Trial *trial, uint32_t rivals) {
+    for (uint32_t step = 1; step <= WAY_COUNT; step++) {
+        Way rival = (trial->last_rival + step) % WAY_COUNT;
+        if (!(rivals >> rival & 1) || !could_win(trial, rival)) continue;
+        trial->way = rival;
+        return;
+    }
+    back_off(trial);
+}
+
+TrialPlan plan_trial(Trial *trial, uint32_t rivals, bool runs_alone) {
     float time;
+    trial->trees++;
     if (trial->is_pending &&
         cudaEventElapsedTime(&time, trial->start, trial->stop) == cudaSuccess) {
         trial->is_pending = false;
-        if (trial->tries_real) judge_real(trial, time, state->trees);
-        else judge_in_workers(trial, time, state->trees);
+        if (trial->way == WAY_USUAL) judge_usual(trial, time);
+        else judge_rival(trial, time);
     }
-    bool is_timed = runs_alone && !trial->is_pending && state->trees >= trial->next_tree;
-    return (TrialPlan){is_timed, trial->tries_real && (is_timed || trial->rounds >= ROUNDS)};
+    bool is_due = runs_alone && !trial->is_pending && trial->trees >= trial->next_tree;
+    if (is_due && trial->has_time && trial->way == WAY_USUAL) take_up_rival(trial, rivals);
+    else if (is_due && trial->has_time && !(rivals >> trial->way & 1)) back_off(trial);
+    bool is_timed = is_due && trial->trees >= trial->next_tree;
+    bool takes_rival = rivals >> trial->way & 1 && (is_timed || trial->rounds >= ROUNDS);
+    return (TrialPlan){takes_rival ? trial->way : WAY_USUAL, is_timed};
 }
 
 cudaError_t start_trial(Trial *trial, cudaStream_t stream) {
@@ -64,8 +100,8 @@ cudaError_t stop_trial(Trial *trial, cudaStream_t stream) {
 }
 
 void forget_trials(Context *context) {
-    for (uint32_t i = 0; context->graphs && i < context->manifest->graph_count; i++) {
-        const Trial *trial = &context->graphs[i].trial;
+    for (uint32_t i = 0; context->kernels && i < context->manifest->kernel_count; i++) {
+        const Trial *trial = &context->kernels[i].trial;
         if (trial->start) cudaEventDestroy(trial->start);
         if (trial->stop) cudaEventDestroy(trial->stop);
     }

@@ -11,12 +11,8 @@ enum {
     PAGE_BYTES = 1 << 16,   // on any host; the program may pin the pages around ours
 };
 
-static bool is_due(uint64_t trees) {
-    return trees == 1 || trees == 4 || trees == 16 || trees == 64 || trees % LONGEST_INTERVAL == 0;
-}
-
 // Nobody waits for the copy. It may be behind one of the user's, whose kernel waits for this tree.
-static cudaError_t fetch_votes(Context *context) {
+cudaError_t fetch_votes(Context *context) {
     size_t bytes = context->manifest->kernel_count * sizeof(BroodVotes);
     if (!context->votes_stream)
         TRY(cudaStreamCreateWithFlags(&context->votes_stream, cudaStreamNonBlocking));
@@ -45,17 +41,24 @@ static uint64_t slow_votes(const Context *context, uint32_t graph) {
     return sum;
 }
 
+static bool awaits_votes(const Context *context, uint32_t graph) {
+    uint32_t traits = graphs_of(context->manifest)[graph].traits;
+    return traits & BROOD_REAL_IF_SLOW && !(traits & BROOD_NEEDS_DISPATCHER) &&
+           !context->graphs[graph].has_slow_grids;
+}
+
+// The copy may be of the trees before the last.
 void count_votes(Context *context, uint32_t graph) {
     GraphState *state = &context->graphs[graph];
-    uint32_t traits = graphs_of(context->manifest)[graph].traits;
-    uint64_t trees = state->trees++;
-    if (!(traits & BROOD_REAL_IF_SLOW) || traits & BROOD_NEEDS_DISPATCHER || !trees ||
-        state->has_slow_grids)
-        return;
-    // The copy is at best of the trees before the last.
-    state->has_slow_grids =
-        trees > 1 && slow_votes(context, graph) >= VOTES_FOR_A_TREE * (trees - 1);
-    if (is_due(trees)) fetch_votes(context); // without them the trees are only slower
+    if (++state->trees > 2 && awaits_votes(context, graph))
+        state->has_slow_grids = slow_votes(context, graph) >= VOTES_FOR_A_TREE * (state->trees - 2);
+}
+
+bool are_votes_due(const Context *context, uint32_t graph) {
+    uint64_t earlier = context->graphs[graph].trees - 1;
+    return earlier && awaits_votes(context, graph) &&
+           (earlier == 1 || earlier == 4 || earlier == 16 || earlier == 64 ||
+            earlier % LONGEST_INTERVAL == 0);
 }
 
 void forget_votes(Context *context) {

@@ -1,0 +1,86 @@
+// Decides when a tree may go to NVIDIA's runtime, which fails or hangs if it has no places for all
+// the launches. The lowering has ruled out its other faults. Bypassed trees keep to half of the
+// pending limit, as the dispatchers do.
+#include <string.h>
+
+#include "runtime/host/module/runtime.h"
+
+// Where brood needs less than this for each launch, a trial could only lose, and by much. A few
+// launches are always worth one.
+static const float LEAST_MS_PER_LAUNCH = 0.003F, MS_TO_RISK = 0.1F;
+
+// For a kernel that launches one leaf at each site.
+static double most_launches(const BroodKernelEntry *kernel, const Launch *launch) {
+    return count_threads(&launch->config) * kernel->launch_sites;
+}
+
+// That one thread launches is a guess, so there must be places for them all. NVIDIA's runtime does
+// not run the children of a graph's last node.
+bool is_faster_bypassed(const Context *context, uint32_t index, const Launch *launch) {
+    const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
+    const cudaLaunchConfig_t *config = &launch->config;
+    if (!kernel->bypass || count_threads(config) != config->blockDim.x) return false;
+    enum cudaStreamCaptureStatus capture;
+    return (config->blockDim.x == 1 || kernel->bypass == BROOD_BYPASSES_IF_ONE_ROW) &&
+           most_launches(kernel, launch) <= context->settings.real_limit &&
+           cudaStreamIsCapturing(config->stream, &capture) == cudaSuccess &&
+           capture == cudaStreamCaptureStatusNone;
+}
+
+// Whether the tally is known, and is of trees like this one. A counted tree whose tally was never
+// fetched adds to the next one's, which errs on the safe side.
+static bool has_tally(Context *context, uint32_t index, const Launch *launch) {
+    const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
+    Tally *tally = &context->kernels[index].tally;
+    Likeness own = {launch->config.gridDim, launch->config.blockDim, {0}};
+    for (uint32_t i = 0; i < kernel->decisive_count; i++) {
+        BroodByte byte = kernel->decisive[i];
+        own.decisive[i] = ((const char *)launch->arguments[byte.parameter])[byte.offset];
+    }
+    if (tally->state == TALLY_ON_ITS_WAY && cudaStreamQuery(context->votes_stream) == cudaSuccess) {
+        tally->launches = context->votes[index].launches - tally->total;
+        tally->total += tally->launches;
+        tally->state = TALLY_KNOWN;
+    }
+    if (tally->state == TALLY_NEEDLESS || memcmp(&own, &tally->of, sizeof own) != 0)
+        tally->of = own, tally->state = TALLY_WANTED;
+    return tally->state == TALLY_KNOWN;
+}
+
+static bool is_worth_trying(const Context *context, uint32_t index, double launches) {
+    return launches <= context->settings.real_limit &&
+           launches * LEAST_MS_PER_LAUNCH <= context->kernels[index].trial.usual + MS_TO_RISK;
+}
+
+// Only one stream's trees may, since those take turns.
+bool may_try_bypass(Context *context, uint32_t index, const Launch *launch,
+                    const Booking *booking) {
+    const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
+    Tally *tally = &context->kernels[index].tally;
+    bool is_few =
+        kernel->is_bounded && is_worth_trying(context, index, most_launches(kernel, launch));
+    if (is_few) tally->state = TALLY_NEEDLESS;
+    else if (!kernel->is_steady || !has_tally(context, index, launch) ||
+             !is_worth_trying(context, index, (double)tally->launches))
+        return false;
+    return !booking->is_captured &&
+           (!context->bypassing_stream || context->bypassing_stream == booking->slot->owner + 1);
+}
+
+bool wants_tally(const Context *context, uint32_t index) {
+    return context->kernels[index].tally.state == TALLY_WANTED;
+}
+
+// No tree is timed before the last timed one has ended.
+void advance_tally(Context *context, uint32_t index) {
+    Tally *tally = &context->kernels[index].tally;
+    if (tally->state == TALLY_ON_DEVICE && fetch_votes(context) == cudaSuccess)
+        tally->state = TALLY_ON_ITS_WAY;
+    if (tally->state == TALLY_WANTED) tally->state = TALLY_ON_DEVICE;
+}
+
+cudaError_t launch_bypassed(Context *context, uint32_t index, const Launch *launch,
+                            const Booking *booking) {
+    context->bypassing_stream = booking->slot->owner + 1;
+    return cudaLaunchKernelExC(&launch->config, context->kernels[index].stub, launch->arguments);
+}

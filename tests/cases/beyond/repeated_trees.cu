@@ -1,0 +1,108 @@
+// Trees that repeat, so that the host tries other ways to run them, and then change without notice.
+// flags: -Xlinker --wrap=cudaEventElapsedTime
+// env: BROOD_STRAY_STREAMS=1
+// lowered-only
+// bypasses
+#include <cstdio>
+
+constexpr int TREES = 20, CROWD = 2500; // NVIDIA's runtime has no places for a crowd
+constexpr float LONG_MS = 1, SHORT_MS = 0.09f;
+
+// Each tree seems a little faster than the last, so that whatever the host tries wins.
+static float seeming_ms;
+extern "C" cudaError_t __real_cudaEventElapsedTime(float *, cudaEvent_t, cudaEvent_t);
+extern "C" cudaError_t __wrap_cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t stop) {
+    cudaError_t status = __real_cudaEventElapsedTime(ms, start, stop);
+    *ms = seeming_ms *= 0.98f;
+    return status;
+}
+
+__device__ unsigned total;
+__device__ int wanted;
+
+__global__ void count() { atomicAdd(&total, 1); }
+__global__ void append(unsigned digit) { total = total * 31 + digit; }
+
+__global__ void count_with_named_barrier() {
+    asm volatile("bar.sync 1, 32;");
+    if (threadIdx.x == 0) atomicAdd(&total, 1);
+}
+
+// The tail shows in the scheduler's paths which trees it has run.
+__device__ void launch_leaves(int leaves) {
+#pragma unroll 1
+    for (int i = 0; i < leaves; i++) count<<<1, 1>>>();
+    count<<<1, 1, 0, cudaStreamTailLaunch>>>();
+}
+
+__global__ void alike(int, int leaves) { launch_leaves(leaves); }
+__global__ void by_argument(int leaves) { launch_leaves(leaves); }
+__global__ void by_memory() { launch_leaves(wanted); }
+__global__ void by_child(int leaves) { launch_leaves(leaves); }
+__global__ void by_child_from_memory() { by_child<<<1, 1>>>(wanted); }
+
+__global__ void by_shape() {
+    count<<<1, 1>>>();
+    if (threadIdx.x + blockIdx.x == 0) count<<<1, 1, 0, cudaStreamTailLaunch>>>();
+}
+
+__global__ void link(int left) {
+    if (threadIdx.x == 0 && left) link<<<1, 32>>>(left - 1);
+}
+
+__global__ void long_chain() {
+    link<<<1, 32>>>(CROWD);
+    launch_leaves(0);
+}
+
+__global__ void in_streams() {
+    for (int i = 0; i < 8; i++) {
+        cudaStream_t stream;
+        cudaEvent_t done;
+        cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+        cudaEventCreateWithFlags(&done, cudaEventDisableTiming);
+        cudaEventRecord(done);
+        cudaStreamWaitEvent(stream, done);
+        for (unsigned digit = 0; digit < 3; digit++) append<<<1, 1, 0, stream>>>(digit);
+        cudaEventRecord(done, stream);
+        cudaStreamWaitEvent(0, done);
+        cudaEventDestroy(done);
+        cudaStreamDestroy(stream);
+    }
+    launch_leaves(0);
+}
+
+template <bool IsReal> __global__ void seldom(int blocks) {
+    auto child = IsReal ? count_with_named_barrier : count;
+#pragma unroll 1
+    for (int i = 0; i < wanted; i++) child<<<blocks, 32, 0, cudaStreamFireAndForget>>>();
+}
+
+template <typename Launch> void repeat(const char *name, float ms, Launch launch) {
+    unsigned counted = 0;
+    seeming_ms = ms;
+    cudaMemcpyToSymbol(total, &counted, sizeof counted);
+    for (int tree = 0; tree < TREES; tree++) launch(tree), cudaDeviceSynchronize();
+    cudaMemcpyFromSymbol(&counted, total, sizeof counted);
+    printf("%s: counted %u, error %d\n", name, counted, cudaGetLastError());
+}
+
+void want(int count) { cudaMemcpyToSymbol(wanted, &count, sizeof count); }
+int leaves(int tree) { return tree == TREES / 2 ? CROWD : 2; }
+
+int main() {
+    repeat("alike", LONG_MS, [](int tree) { alike<<<1, 1>>>(tree, 2); });
+    repeat("argument", LONG_MS, [](int tree) { by_argument<<<1, 1>>>(leaves(tree)); });
+    repeat("shape", LONG_MS, [](int tree) { by_shape<<<leaves(tree) / 2, 2>>>(); });
+    repeat("memory", LONG_MS, [](int tree) { want(leaves(tree)), by_memory<<<1, 1>>>(); });
+    repeat("child", LONG_MS, [](int tree) { want(leaves(tree)), by_child_from_memory<<<1, 1>>>(); });
+    repeat("chain", 100 * LONG_MS, [](int) { long_chain<<<1, 1>>>(); });
+    repeat("streams", LONG_MS, [](int) { in_streams<<<1, 1>>>(); });
+
+    repeat("never", SHORT_MS, [](int) { want(0), seldom<false><<<1, 2>>>(9); });
+    repeat("light", SHORT_MS, [](int tree) { want(tree % 2), seldom<false><<<1, 2>>>(9); });
+    repeat("refused", SHORT_MS, [](int tree) { want(1), seldom<false><<<1, 2>>>(tree % 2); });
+    repeat("crowd", SHORT_MS, [](int tree) { want(leaves(tree)), seldom<false><<<1, 2>>>(1); });
+    repeat("never real", SHORT_MS, [](int) { want(0), seldom<true><<<1, 2>>>(1); });
+    repeat("real", SHORT_MS, [](int tree) { want(tree % 2), seldom<true><<<1, 2>>>(1); });
+}
