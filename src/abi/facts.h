@@ -190,10 +190,12 @@ typedef enum BroodSlot {
     BROOD_SLOT_GRID, // these three are a real grid's: its record, and the rest of its block's index
     BROOD_SLOT_CTAID_Y,
     BROOD_SLOT_CTAID_Z,
-    BROOD_SLOT_BLOCK,       // the shape of a block that lanes run, packed
-    BROOD_SLOT_RUNNING,     // the held launch that the warp is at
-    BROOD_SLOT_HOLDER,      // and its lane
-    BROOD_SLOT_HAS_RECORDS, // a root's thread has taken some
+    BROOD_SLOT_BLOCK,        // the shape of a block that lanes run, packed
+    BROOD_SLOT_RUNNING,      // the held launch that the warp is at
+    BROOD_SLOT_HOLDER,       // and its lane
+    BROOD_SLOT_HAS_RECORDS,  // a root's thread has taken some
+    BROOD_SLOT_DIRECT_CALLS, // that it has made of NVIDIA's runtime
+    BROOD_SLOT_DIRECT_LAST,  // its last record in order after those
     // These are a task's; see task_queue.cuh.
     BROOD_SLOT_TASK_SITE,
     BROOD_SLOT_TASK_OWNER,

@@ -32,17 +32,18 @@ typedef struct BroodKernelEntry {
     BroodName root;        // runs the host's grid on the hardware
     BroodName capped_root; // the same, with few enough registers for any block
     BroodName lazy_root;   // the same, and it starts the workers itself if it has any use for them
+    BroodName direct_root; // a lazy one that gives its first launches to NVIDIA's runtime
     BroodName seed;        // makes a record of the host's grid
     BroodName grid, batch; // its forms as a real child
     uint32_t graph, traits, parameter_count;
     uint32_t static_shared, max_threads, required_block;
     uint32_t is_child, has_twin, uses_shared;
-    uint32_t overlap; // a BroodOverlap
-    uint32_t bypass;  // a BroodBypass
-    uint32_t launch_sites;
+    uint32_t overlap;       // a BroodOverlap
+    uint32_t bypass;        // a BroodBypass
+    uint32_t most_calls;    // that a thread makes of NVIDIA's runtime, if it bypasses or is bounded
     uint32_t shared_varies; // some launch of it on the device does not tell its shared memory
-    // A trial may bypass a kernel that is either. Each thread of a bounded one launches at most a
-    // leaf at each site. A steady one's launches follow from its shape and its decisive bytes.
+    // A trial may bypass a kernel that is either. A steady one's launches follow from its shape and
+    // its decisive bytes.
     uint32_t is_bounded, is_steady, decisive_count;
     BroodByte decisive[BROOD_MOST_DECISIVE];
 } BroodKernelEntry;

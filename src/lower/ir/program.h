@@ -68,8 +68,10 @@ typedef struct Kernel {
     bool is_child, has_twin;
     BroodOverlap overlap;
     BroodBypass bypass;
-    bool is_bounded;             // a trial may bypass it: a thread launches one leaf at each site
-    bool is_steady;              // the same, once its launches are counted; see steady.c
+    uint32_t most_calls;         // of a thread, if a leaf is all that each launches; see bypass.c
+    bool is_bounded;             // by those, so that a trial may bypass it
+    bool is_steady;              // a trial may, once its launches are counted; see steady.c
+    bool may_be_direct;          // it is neither, but could get a direct root; see direct.cuh
     bool *decisive;              // for each byte of a steady kernel's arguments
     bool makes_pieces;           // its twin lets its implicit stream start while it runs
     bool takes_over, hands_over; // it can run in its parent's record, or another kernel in its own
@@ -86,7 +88,7 @@ typedef struct Kernel {
     uint32_t held_offset;      // in the locals of its root
     const struct Reach *reach; // if its grids in a chain may skip the barrier between them
     struct Places *places;     // in its twin, for the pass `suspension`
-    PtxFunction *root, *capped_root, *lazy_root, *seed, *grid, *batch;
+    PtxFunction *root, *capped_root, *lazy_root, *direct_root, *seed, *grid, *batch;
 } Kernel;
 
 // Kernels that are connected by launches. One worker runs all their twins.
@@ -100,7 +102,8 @@ typedef struct Graph {
     bool tasks_pause, may_overlap, has_pieces;
     bool has_driver; // a kernel that may queue wide grids with little beside them
     bool splits_members, has_wide_tails;
-    bool has_reach, has_steady; // some kernel has, or is
+    bool has_reach;       // some kernel has
+    bool counts_launches; // for some kernel that is steady or may be direct
     uint32_t task_units;
     uint32_t local_bytes; // the most that any of its entries declares
     Functions entries;    // but for its starters
@@ -115,7 +118,7 @@ typedef struct Program {
     uint32_t disabled;      // a bit for each BroodOptimisation
     Map from_scheduler;     // its functions and variables, by address
     Map summaries;          // by function; see calls.h
-    Map in_created_streams; // the launches of flat bodies that go into no special stream
+    Map in_created_streams; // the calls of flat bodies that name no special stream
     Map kernel_of;          // by function
     Functions originals;    // those that the user defines
     Functions addressed;    // the functions and kernels whose address the user's code takes

@@ -2,6 +2,7 @@
 // code. That is right wherever the two do the same. It is faster for a few large grids from one
 // thread, and for other trees a trial must tell. Needs the executors, and changes no code.
 #include "abi/manifest.h"
+#include "lower/analysis/loops.h"
 #include "lower/opt/opt.h"
 
 enum {
@@ -9,18 +10,26 @@ enum {
     MOST_SMALL_BLOCKS = 8, // that one team or the root itself runs through
 };
 
-// NVIDIA's runtime corrupts misaligned arguments, fills memory with zeros only, and leaves a grid
-// that polls too few blocks on a multiprocessor. A recursion may need brood's larger stack.
-static bool suits_nvidia(Arena *arena, const Kernel *kernel, Map *seen) {
-    if (map_get_pointer(seen, kernel)) return true;
-    map_put_pointer(arena, seen, kernel, seen);
+// NVIDIA's runtime corrupts misaligned arguments, and leaves a grid that polls too few blocks on a
+// multiprocessor. A recursion may need brood's larger stack. `tree` gets the kernels that it may
+// have.
+static bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree) {
+    VEC_EACH (known, tree)
+        if (*known == kernel) return true;
+    VEC_PUSH(arena, tree, kernel);
     VEC_EACH (site, &kernel->sites) {
         if (!site->targets.count) return false;
         VEC_EACH (child, &site->targets)
-            if (is_misaligned(*child) || !suits_nvidia(arena, *child, seen)) return false;
+            if (is_misaligned(*child) || !suits_nvidia(arena, *child, tree)) return false;
     }
-    return !(kernel->traits & (BROOD_POLLS | BROOD_RECURSES)) && !kernel->has_deep_calls &&
-           !starts_with(kernel->function->name, "brood_");
+    return !(kernel->traits & (BROOD_POLLS | BROOD_RECURSES)) && !kernel->has_deep_calls;
+}
+
+// The user's own code leaves those to NVIDIA's runtime, which fills memory with zeros only.
+static bool has_transfers(const Program *program, const Kernels *tree) {
+    VEC_EACH (kernel, tree)
+        if (map_get_pointer(&program->from_scheduler, (*kernel)->function)) return true;
+    return false;
 }
 
 static bool has_few_large_grids(const Kernel *kernel) {
@@ -37,11 +46,25 @@ static bool has_few_large_grids(const Kernel *kernel) {
     return kernel->sites.count <= MOST_LAUNCHES && (has_real || (has_large && takes_turns));
 }
 
-// Tails are slow under NVIDIA's runtime.
+// Tails and named streams are slow under NVIDIA's runtime.
 static BroodBypass bypass_of(Program *program, const Kernel *kernel) {
-    if (kernel->traits & BROOD_TAILS || !has_few_large_grids(kernel)) return BROOD_NEVER_BYPASSES;
+    if (kernel->traits & (BROOD_TAILS | BROOD_STREAMS) || !has_few_large_grids(kernel))
+        return BROOD_NEVER_BYPASSES;
     return launches_from_one_thread(program, kernel) ? BROOD_BYPASSES_IF_ONE_ROW
                                                      : BROOD_BYPASSES_IF_LONE;
+}
+
+// Those of one thread that may take a place in NVIDIA's runtime, or 0 if some are in a loop.
+static uint32_t count_calls(Program *program, const Kernel *kernel) {
+    const PtxFlow *flow = ptx_flow(program->arena, kernel->flat.function);
+    uint32_t count = 0;
+    PTX_EACH (inst, flow->function) {
+        RuntimeCall call = runtime_call(inst);
+        if (call != CALL_OPEN && call != CALL_EVENT_RECORD && call != CALL_STREAM_WAIT) continue;
+        if (block_of(flow, inst)->cycle) return 0;
+        count++;
+    }
+    return count;
 }
 
 static uint32_t count_decisive(const Kernel *kernel) {
@@ -50,22 +73,42 @@ static uint32_t count_decisive(const Kernel *kernel) {
     return count;
 }
 
+// See the scheduler's direct.cuh. Children are left out, as from lazy roots.
+static bool may_be_direct(Program *program, const Kernel *kernel) {
+    if (kernel->is_child || has_launching_child(kernel) || !shares_nothing(kernel) ||
+        kernel->traits & (BROOD_TAILS | BROOD_OBSERVES) || kernel->graph->task_units)
+        return false;
+    Uses uses = find_uses(program->arena, kernel->flat.function);
+    PTX_EACH (inst, kernel->flat.function)
+        if (runtime_call(inst) == CALL_LAUNCH && !follows_at_once(opening_of(&uses, inst), inst))
+            return false;
+    return true;
+}
+
 static void find_in_graph(Program *program, Graph *graph) {
     bool has_trials = is_enabled(program, BROOD_OPT_TIMING);
-    Kernels suited = {0};
-    VEC_EACH (kernel, &graph->kernels)
-        if ((*kernel)->traits & BROOD_LAUNCHES && suits_nvidia(program->arena, *kernel, &(Map){0}))
-            VEC_PUSH(program->arena, &suited, *kernel);
-    if (has_trials) find_steady_kernels(program, &suited);
-    VEC_EACH (member, &suited) {
+    Kernels suited = {0}, as_written = {0};
+    VEC_EACH (kernel, &graph->kernels) {
+        Kernels tree = {0};
+        if (!has_all(*kernel, BROOD_LAUNCHES) || !suits_nvidia(program->arena, *kernel, &tree))
+            continue;
+        VEC_PUSH(program->arena, &suited, *kernel);
+        if (!has_transfers(program, &tree)) VEC_PUSH(program->arena, &as_written, *kernel);
+    }
+    if (has_trials) find_steady_kernels(program, &as_written);
+    VEC_EACH (member, &as_written) {
         Kernel *kernel = *member;
         kernel->is_steady = kernel->is_steady && count_decisive(kernel) <= BROOD_MOST_DECISIVE;
-        graph->has_steady |= kernel->is_steady;
-        if (kernel->traits & (BROOD_LAUNCHES_IN_LOOP | BROOD_STREAMS) ||
-            has_launching_child(kernel))
+        if (has_launching_child(kernel) || !(kernel->most_calls = count_calls(program, kernel)))
             continue;
         kernel->is_bounded = has_trials;
         kernel->bypass = bypass_of(program, kernel);
+    }
+    VEC_EACH (member, &suited) {
+        Kernel *kernel = *member;
+        kernel->may_be_direct = has_trials && !kernel->is_steady && !kernel->is_bounded &&
+                                may_be_direct(program, kernel);
+        graph->counts_launches |= kernel->is_steady || kernel->may_be_direct;
     }
 }
 

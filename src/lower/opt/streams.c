@@ -1,6 +1,6 @@
 // Follows the streams whose handles stay in a local variable that nothing else reaches. One that is
 // created for one launch becomes the fire-and-forget stream, which means the same and costs
-// nothing. A launch into any other needs no code for the special streams. Needs a flat body, and
+// nothing. A call with any other needs no code for the special streams. Needs a flat body, and
 // must precede the facts.
 
 #include "lower/opt/opt.h"
@@ -19,7 +19,7 @@ typedef struct Search {
 
 // What is done with one variable that holds streams. Each launch's load stands at the same index.
 typedef struct Variable {
-    Insts creations, loads, destructions, launches, launch_loads;
+    Insts creations, loads, destructions, launches, launch_loads, event_calls;
 } Variable;
 
 // Notes what is done with `reg`, the address of a local. False if it goes where we cannot follow.
@@ -73,13 +73,15 @@ static bool sort_load(const Search *search, Variable *variable, PtxInst *load, i
     if (handle->kind != PTX_REGISTER || !comes_only_from(search, handle->reg, offset)) return false;
     VEC_PUSH(arena, &variable->loads, load);
     VEC_EACH (reader, &search->uses.readers[handle->reg->index]) {
-        PtxInst *destruction = call_taking(*reader, 0), *launch = call_taking(*reader, 1);
-        if (is_call_of(destruction, CALL_STREAM_DESTROY)) {
-            if (!holds(&variable->destructions, destruction))
-                VEC_PUSH(arena, &variable->destructions, destruction);
-        } else if (is_call_of(launch, CALL_LAUNCH)) {
-            VEC_PUSH(arena, &variable->launches, launch);
+        PtxInst *first = call_taking(*reader, 0), *second = call_taking(*reader, 1);
+        if (is_call_of(first, CALL_STREAM_DESTROY)) {
+            if (!holds(&variable->destructions, first))
+                VEC_PUSH(arena, &variable->destructions, first);
+        } else if (is_call_of(second, CALL_LAUNCH)) {
+            VEC_PUSH(arena, &variable->launches, second);
             VEC_PUSH(arena, &variable->launch_loads, load);
+        } else if (is_call_of(first, CALL_STREAM_WAIT) || is_call_of(second, CALL_EVENT_RECORD)) {
+            VEC_PUSH(arena, &variable->event_calls, first ? first : second);
         } else {
             return false;
         }
@@ -87,7 +89,7 @@ static bool sort_load(const Search *search, Variable *variable, PtxInst *load, i
     return true;
 }
 
-// False if the variable at `offset` is used for anything but creating, launching and destroying.
+// False if the variable at `offset` is used for anything but runtime calls.
 static bool sort_touches(const Search *search, Variable *variable, int64_t offset) {
     VEC_EACH (touch, &search->touches) {
         if (touch->offset + touch->bytes <= offset || touch->offset >= offset + 8) continue;
@@ -130,7 +132,8 @@ static bool is_used_once(Arena *arena, const Variable *variable) {
         VEC_PUSH(arena, &load, variable->launch_loads.items[i]);
         if (leads_to(arena, &variable->creations, &launch, &load)) return false;
     }
-    return !leads_to(arena, &variable->launches, &variable->launches, &variable->creations);
+    return !variable->event_calls.count &&
+           !leads_to(arena, &variable->launches, &variable->launches, &variable->creations);
 }
 
 static void rewrite(Program *program, Body *body, const Variable *variable) {
@@ -142,9 +145,11 @@ static void rewrite(Program *program, Body *body, const Variable *variable) {
     VEC_EACH (call, &variable->destructions) replace_with_success(program, body, *call);
 }
 
-static void note_launches(Program *program, const Variable *variable) {
+static void note_calls(Program *program, const Variable *variable) {
     VEC_EACH (launch, &variable->launches)
         map_put_pointer(program->arena, &program->in_created_streams, *launch, *launch);
+    VEC_EACH (call, &variable->event_calls)
+        map_put_pointer(program->arena, &program->in_created_streams, *call, *call);
 }
 
 static void follow_created_streams(Program *program, Body *body) {
@@ -162,7 +167,7 @@ static void follow_created_streams(Program *program, Body *body) {
             variable.creations.items[0] != touch->inst)
             continue;
         if (is_used_once(program->arena, &variable)) VEC_PUSH(program->arena, &found, variable);
-        else note_launches(program, &variable);
+        else note_calls(program, &variable);
     }
     VEC_EACH (variable, &found) rewrite(program, body, variable);
 }

@@ -43,7 +43,7 @@ static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
                               .uses_shared = kernel->shared.count > 0,
                               .overlap = kernel->overlap,
                               .bypass = kernel->bypass,
-                              .launch_sites = (uint32_t)kernel->sites.count,
+                              .most_calls = kernel->most_calls,
                               .shared_varies = kernel->shared_varies,
                               .is_bounded = kernel->is_bounded,
                               .is_steady = kernel->is_steady};
@@ -52,6 +52,7 @@ static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
     entry.root = name_of(writer, kernel->root);
     entry.capped_root = name_of(writer, kernel->capped_root);
     entry.lazy_root = name_of(writer, kernel->lazy_root);
+    entry.direct_root = name_of(writer, kernel->direct_root);
     entry.seed = name_of(writer, kernel->seed);
     entry.grid = name_of(writer, kernel->grid);
     entry.batch = name_of(writer, kernel->batch);

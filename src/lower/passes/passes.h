@@ -36,9 +36,9 @@ void dissolve_parameters(Program *program, Body *body);
 
 // runtime.c
 typedef enum Caller { BY_ROOT, BY_REAL_GRID, BY_TEAM, BY_TASK } Caller;
-// `openers` has other functions of the scheduler for some calls, and may be NULL.
+// `others` has other functions of the scheduler for some calls, and may be NULL.
 void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Caller caller,
-                          const Map *openers);
+                          const Map *others);
 
 // defer.c
 void defer_launches(Program *program, Body *body);

@@ -63,7 +63,7 @@ static uint32_t fact(const Program *program, const Graph *graph, const Kernel *k
     case BROOD_TWINS_LAUNCH: return graph->twins_launch;
     case BROOD_HAS_PIECES: return graph->has_pieces;
     case BROOD_HAS_INDEPENDENT_GRIDS: return graph->has_reach;
-    case BROOD_COUNTS_LAUNCHES: return graph->has_steady;
+    case BROOD_COUNTS_LAUNCHES: return graph->counts_launches;
     case BROOD_HAS_WIDE_TAILS: return graph->has_wide_tails;
     case BROOD_SPLITS_MEMBERS: return graph->splits_members;
     case BROOD_TASK_UNITS: return graph->task_units;

@@ -13,14 +13,15 @@ static PtxFunction *build_root(Program *program, const Kernel *kernel, const Bod
     Entry entry;
     PtxFunction *root =
         start_entry(&entry, program, kernel->function->name, suffix, kernel->function);
-    if (is_lazy) set_slot(&entry.builder, BROOD_SLOT_HAS_RECORDS, integer(false));
-    else call_scheduler(&entry.builder, "brood_admit_workers");
+    call_scheduler(&entry.builder, is_lazy ? "brood_lazy_begin" : "brood_admit_workers");
     if (kernel->traits & BROOD_IMPLICIT) call_scheduler(&entry.builder, "brood_root_begin");
     add_kernel_body(&entry, kernel, expanded);
-    if (is_lazy) call_scheduler(&entry.builder, "brood_start_rest");
+    if (is_lazy) call_scheduler(&entry.builder, "brood_lazy_end");
     if (!kernel->overlap || is_lazy)
         answer_with(program, &entry.body, "setting", offsetof(BroodSettings, overlaps_root), false);
     finish_entry(&entry, kernel->graph, kernel);
+    if (is_lazy && !has_bounds(kernel->function))
+        add_attribute(program, root, "maxnreg", ANY_BLOCK_REGISTERS);
     return root;
 }
 
@@ -34,6 +35,21 @@ static void build_seed(Program *program, Kernel *kernel) {
     Kernel lone = *kernel; // it launches once, whatever its kernel does
     lone.traits &= ~(uint32_t)BROOD_LAUNCHES_IN_LOOP;
     finish_entry(&entry, kernel->graph, &lone);
+}
+
+// It has no use for the shared memory of an implicit stream, which would keep its children off its
+// multiprocessor.
+static PtxFunction *build_direct_root(Program *program, const Kernel *kernel) {
+    Kernel plain = *kernel;
+    plain.traits &= ~(uint32_t)BROOD_IMPLICIT;
+    Body body = duplicate_body(program, &kernel->flat);
+    Map direct = {0};
+    PTX_EACH (inst, body.function)
+        if (runtime_row(runtime_call(inst))->handling == HANDLING_RECORDS)
+            map_put_pointer(program->arena, &direct, inst,
+                            scheduler_function(program, "brood_direct_", runtime_call(inst)));
+    expand_runtime_calls(program, kernel, &body, BY_ROOT, &direct);
+    return build_root(program, &plain, &body, "direct_root", true);
 }
 
 static bool is_slim(const Kernel *kernel) {
@@ -57,12 +73,11 @@ void build_roots(Program *program) {
         Body expanded = duplicate_body(program, &kernel->flat);
         expand_root(program, kernel, &expanded);
         kernel->root = build_root(program, kernel, &expanded, "root", false);
-        if (is_worth_lazy_root(program, kernel))
+        if (kernel->may_be_direct) kernel->direct_root = build_direct_root(program, kernel);
+        else if (is_worth_lazy_root(program, kernel))
             kernel->lazy_root = build_root(program, kernel, &expanded, "lazy_root", true);
         // Our registers must not make a valid launch fail, nor a limit slow the others down.
         if (has_bounds(kernel->function)) continue;
-        if (kernel->lazy_root)
-            add_attribute(program, kernel->lazy_root, "maxnreg", ANY_BLOCK_REGISTERS);
         if (!is_slim(kernel))
             kernel->capped_root = build_root(program, kernel, &expanded, "capped_root", false);
         add_attribute(program, kernel->capped_root ? kernel->capped_root : kernel->root, "maxnreg",

@@ -44,7 +44,7 @@ static void drop_slots(Program *program, Body *body, BroodSlot first, BroodSlot 
 }
 
 void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Caller caller,
-                          const Map *openers) {
+                          const Map *others) {
     static const char *const prefixes[] = {[BY_ROOT] = "brood_root_",
                                            [BY_REAL_GRID] = "brood_real_",
                                            [BY_TEAM] = "brood_team_",
@@ -61,13 +61,13 @@ void expand_runtime_calls(Program *program, const Kernel *kernel, Body *body, Ca
         if (pair && runtime_call(inst) == CALL_LAUNCH)
             callee = ptx_find_function(program->module,
                                        arena_format(program->arena, "%slaunch_paired", prefix));
-        if (openers && map_get_pointer(openers, inst)) callee = map_get_pointer(openers, inst);
+        PtxFunction *other = others ? map_get_pointer(others, inst) : NULL;
         Builder builder = builder_at(program, body, inst);
         PtxInst *before = inst->previous;
-        Copy copy = start_copy(&builder, callee);
+        Copy copy = start_copy(&builder, other ? other : callee);
         bind_call(&copy, inst);
         copy_body(&copy);
-        if (pair && map_get_pointer(&tested, inst))
+        if (pair && !other && map_get_pointer(&tested, inst))
             emit_independence_test(&builder, map_get_pointer(&tested, inst));
         for (PtxInst *copied = inst; pair && copied != before; copied = copied->previous)
             assign_slot(program, copied, BROOD_SLOT_OPEN_REF, BROOD_SLOT_COUNT, pair);

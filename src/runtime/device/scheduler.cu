@@ -8,6 +8,7 @@
 #include "runtime/device/opt/held.cuh"
 #include "runtime/device/opt/independence.cuh"
 #include "runtime/device/opt/relaunch.cuh"
+#include "runtime/device/real/direct.cuh"
 #include "runtime/device/real/dispatcher.cuh"
 #include "runtime/device/real/lazy.cuh"
 #include "runtime/device/real/starter.cuh"

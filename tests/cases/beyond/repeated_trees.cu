@@ -17,11 +17,11 @@ extern "C" cudaError_t __wrap_cudaEventElapsedTime(float *ms, cudaEvent_t start,
     return status;
 }
 
-__device__ unsigned total;
+__device__ unsigned total, offset;
 __device__ int wanted;
 
 __global__ void count() { atomicAdd(&total, 1); }
-__global__ void append(unsigned digit) { total = total * 31 + digit; }
+__global__ void append(unsigned digit) { total = total * 31 + digit + offset; }
 
 __global__ void count_with_named_barrier() {
     asm volatile("bar.sync 1, 32;");
@@ -55,12 +55,15 @@ __global__ void long_chain() {
     launch_leaves(0);
 }
 
-__global__ void in_streams() {
-    for (int i = 0; i < 8; i++) {
+// Each round's stream comes after the last, and its fill before its digits.
+__device__ void launch_rounds(int rounds, unsigned *filled) {
+#pragma unroll 1
+    for (int i = 0; i < rounds; i++) {
         cudaStream_t stream;
         cudaEvent_t done;
         cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
         cudaEventCreateWithFlags(&done, cudaEventDisableTiming);
+        if (filled) cudaMemsetAsync(filled, i + 1, sizeof *filled);
         cudaEventRecord(done);
         cudaStreamWaitEvent(stream, done);
         for (unsigned digit = 0; digit < 3; digit++) append<<<1, 1, 0, stream>>>(digit);
@@ -69,11 +72,23 @@ __global__ void in_streams() {
         cudaEventDestroy(done);
         cudaStreamDestroy(stream);
     }
-    launch_leaves(0);
+}
+
+__global__ void in_streams() { launch_rounds(8, nullptr), launch_leaves(0); }
+__global__ void direct_in_streams() { launch_rounds(wanted, &offset); }
+
+// Each thread counts its refused launches too.
+template <bool IsReal> __global__ void direct() {
+    auto child = IsReal ? count_with_named_barrier : count;
+    for (int i = 0; i < wanted; i++) {
+        child<<<i % 2, 32, 0, i % 4 == 1 ? cudaStreamFireAndForget : 0>>>();
+        if (cudaGetLastError() == cudaErrorInvalidConfiguration) atomicAdd(&total, 1000);
+    }
 }
 
 template <bool IsReal> __global__ void seldom(int blocks) {
     auto child = IsReal ? count_with_named_barrier : count;
+    __syncthreads(); // or it would be direct
 #pragma unroll 1
     for (int i = 0; i < wanted; i++) child<<<blocks, 32, 0, cudaStreamFireAndForget>>>();
 }
@@ -98,6 +113,10 @@ int main() {
     repeat("child", LONG_MS, [](int tree) { want(leaves(tree)), by_child_from_memory<<<1, 1>>>(); });
     repeat("chain", 100 * LONG_MS, [](int) { long_chain<<<1, 1>>>(); });
     repeat("streams", LONG_MS, [](int) { in_streams<<<1, 1>>>(); });
+
+    repeat("direct streams", LONG_MS, [](int tree) { want(leaves(tree) / 2), direct_in_streams<<<1, 1>>>(); });
+    repeat("direct", LONG_MS, [](int tree) { want(leaves(tree)), direct<false><<<2, 2>>>(); });
+    repeat("direct real", LONG_MS, [](int tree) { want(leaves(tree)), direct<true><<<1, 3>>>(); });
 
     repeat("never", SHORT_MS, [](int) { want(0), seldom<false><<<1, 2>>>(9); });
     repeat("light", SHORT_MS, [](int tree) { want(tree % 2), seldom<false><<<1, 2>>>(9); });

@@ -113,13 +113,21 @@ class Paths(unittest.TestCase):
 
     def test_a_trial_bypasses_only_what_is_sure_to_fit(self):
         taken = self.run_scenarios("repeated_trees")
-        trees, first_two = 20, 2
+        trees, timed = 20, 3  # the first two, and the last for the next trial
         for name in ("alike", "streams"):
-            self.assertEqual(taken[name]["tail"], first_two)
-        self.assertEqual(taken["shape"]["tail"], first_two + 1)
-        self.assertEqual(taken["argument"]["tail"], first_two + trees // 2)
+            self.assertEqual(taken[name]["tail"], timed)
+        self.assertEqual(taken["shape"]["tail"], timed + 1)
+        self.assertEqual(taken["argument"]["tail"], 2 + trees // 2)
         for name in ("memory", "child", "chain"):
             self.assertEqual(taken[name]["tail"], trees)
+
+    def test_a_direct_root_keeps_to_half_of_the_limit(self):
+        taken = self.run_scenarios("repeated_trees")
+        for name, threads in {"direct": 4, "direct real": 3}.items():
+            calls = 16 * 2 + 1024 // threads  # in the small trees, and in the crowd
+            self.assertEqual(taken[name]["direct"], calls * threads)
+            self.assertEqual(taken[name]["lazy_start"], 1)
+        self.assertEqual(taken["direct streams"]["lazy_start"], 1)
 
     def test_a_lazy_root_starts_the_rest_for_a_record(self):
         taken = self.run_scenarios("repeated_trees")

@@ -59,28 +59,30 @@ PROGRAM(is_tiny, gains(tree, way) / 50)
 PROGRAM(alternates, gains(tree, way) * (float)(1 + tree % 2))
 PROGRAM(gains_once, tree == 2 ? 1 : loses(tree, way))
 PROGRAM(gains_by_real, way == WAY_BYPASS ? 4 : gains(tree, way))
-PROGRAM(shrinks_later, gains(tree, way) / (tree < 50 ? 1.0F : 100.0F))
-PROGRAM(stalls_at_check, tree == 68 ? 9 : gains(tree, way))
+PROGRAM(shrinks, gains(tree, way) / (tree < 2 ? 1.0F : 100.0F))
+PROGRAM(ties_at_first, tree < 11 ? 0.06 : is_tiny(tree, way))
+PROGRAM(loses_later, tree < 10 ? gains(tree, way) : loses(tree, way))
 PROGRAM(runs_ahead, tree < 2 ? 3 : NEVER_ENDS)
 
 int main(void) {
-    EXPECT_TEXT(choices(gains, TREES, REAL, true), "..RRRRRRRRRRRRRRRRRRRRRR");
+    EXPECT_TEXT(choices(gains, TREES, REAL, true), "..RRRRRRRRRRRRRRRRR..RRR");
     EXPECT_TEXT(choices(gains, 1000, REAL, true), "RRRRRRRRRRRRRRRRRRRRRRRR");
     EXPECT_TEXT(choices(gains, TREES, REAL, false), "........................");
     EXPECT_TEXT(choices(gains, TREES, LAZY, true), "........................");
     EXPECT_TEXT(choices(loses, TREES, REAL, true), "..R..............R......");
-    EXPECT_TEXT(choices(starts_cold, TREES, REAL, true), "...RRRRRRRRRRRRRRRRRRRRR");
+    EXPECT_TEXT(choices(starts_cold, TREES, REAL, true), "...RRRRRRRRRRRRRRRRRRRR.");
     EXPECT_TEXT(choices(is_short, TREES, REAL, true), "........................");
-    EXPECT_TEXT(choices(is_short, TREES, BYPASS, true), ".........BBBBBBBBBBBBBBB");
+    EXPECT_TEXT(choices(is_short, TREES, BYPASS, true), "..BBBBBBBBBBBBBBBBB..BBB");
     EXPECT_TEXT(choices(is_tiny, TREES, REAL | LAZY, true), ".........LLLLLLLLLLLLLLL");
+    EXPECT_TEXT(choices(ties_at_first, TREES, LAZY, true), ".........LLLLLLLLLLLLLLL");
     EXPECT_TEXT(choices(alternates, TREES, REAL, true), "........................");
     EXPECT_TEXT(choices(gains_once, TREES, REAL, true), "..RR.................R..");
     EXPECT_TEXT(choices(gains_by_real, TREES, BYPASS | REAL, true), "..B..............RRRRRRR");
-    EXPECT_TEXT(choices(shrinks_later, 100, REAL, true), "........................");
-    EXPECT_TEXT(choices(stalls_at_check, 80, REAL, true), "RRRRRRRRRRRRR..RRRRRRRRR");
+    EXPECT_TEXT(choices(shrinks, TREES, BYPASS, true), "..B..............BBBBBBB");
+    EXPECT_TEXT(choices(loses_later, TREES, REAL, true), "..RRRRRRRRRRRRRRRRR..R..");
     EXPECT_TEXT(choices(runs_ahead, TREES, REAL, true), "..R.....................");
     barred_tree = 9;
-    EXPECT_TEXT(choices(gains, TREES, BYPASS, true), "..BBBBBBB.BBBBBBBBBBBBBB");
+    EXPECT_TEXT(choices(gains, TREES, BYPASS, true), "..BBBBBBB.BBBBBBBBB..BBB");
     barred_tree = 3;
     EXPECT_TEXT(choices(gains, TREES, BYPASS, true), "..B..............BBBBBBB");
     return 0;

@@ -94,13 +94,12 @@ INLINE cudaError_t start_transfer(Transfer transfer, cudaStream_t stream) {
     if (!is_device_memory(transfer.to)) return report(cudaErrorInvalidValue);
     dim3 grid((transfer.width + TRANSFER_TILE - 1) / TRANSFER_TILE,
               min(transfer.height, (size_t)0xffff), min(transfer.depth, (size_t)0xffff));
-    Transfer *arguments =
-        (Transfer *)cudaGetParameterBufferV2((void *)brood_transfer, grid, TRANSFER_THREADS, 0);
-    if (!arguments) return (cudaError_t)GET(ERROR);
-    *arguments = transfer;
     Ref passed = GET(PASSED); // those are for a kernel of the user's
     SET(PASSED, 0);
-    cudaError_t status = cudaLaunchDeviceV2(arguments, stream);
+    Transfer *arguments =
+        (Transfer *)cudaGetParameterBufferV2((void *)brood_transfer, grid, TRANSFER_THREADS, 0);
+    cudaError_t status = (cudaError_t)GET(ERROR);
+    if (arguments) *arguments = transfer, status = cudaLaunchDeviceV2(arguments, stream);
     SET(PASSED, passed);
     return status;
 }

@@ -52,11 +52,15 @@ INLINE bool create_real_stream(cudaStream_t *stream) {
            !is_stray(*stream);
 }
 
-// The user's own code calls this in place of NVIDIA's function.
-OUTLINE cudaError_t brood_create_stream(cudaStream_t *stream, uint32_t flags) {
+INLINE cudaError_t create_ordered_stream(cudaStream_t *stream, uint32_t flags) {
     cudaError_t status;
 #pragma unroll 1
     while (!(status = cudaStreamCreateWithFlags(stream, flags)) && is_stray(*stream)) {
     }
     return status;
+}
+
+// The user's own code calls this in place of NVIDIA's function.
+OUTLINE cudaError_t brood_create_stream(cudaStream_t *stream, uint32_t flags) {
+    return create_ordered_stream(stream, flags);
 }

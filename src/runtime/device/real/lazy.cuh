@@ -5,8 +5,15 @@
 #include "runtime/device/api/chain.cuh"
 #include "runtime/device/real/nvidia.cuh"
 
-// Every thread of such a root calls when it ends. The wait ends as that in launch_in_order() does.
-EXPORT void brood_start_rest(void) {
+// Every thread of such a root calls these two.
+EXPORT void brood_lazy_begin(void) {
+    SET(HAS_RECORDS, false);
+    SET(DIRECT_CALLS, 0);
+    SET(DIRECT_LAST, 0);
+}
+
+// The wait ends as that in launch_in_order() does.
+EXPORT void brood_lazy_end(void) {
     if (!GET(HAS_RECORDS) || atomicExch(&TREE->has_started_rest, true)) return;
     NOTE_PATH(lazy_start);
     uint32_t warps = SETTING(worker_warps);

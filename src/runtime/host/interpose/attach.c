@@ -43,10 +43,10 @@ static void register_image(void **fat_binary, const BroodManifest *manifests) {
          manifest = next_manifest(manifest)) {
         for (uint32_t i = 0; i < manifest->kernel_count; i++) {
             const BroodKernelEntry *kernel = &kernels_of(manifest)[i];
-            const BroodName forms[] = {kernel->root, kernel->capped_root, kernel->lazy_root,
-                                       kernel->seed, kernel->grid,        kernel->batch};
+            const BroodName forms[] = FORMS_OF(kernel);
             for (size_t form = 0; form < sizeof forms / sizeof *forms; form++)
                 register_kernel(manifest, forms[form]);
+            register_kernel(manifest, kernel->seed);
         }
         for (uint32_t i = 0; i < manifest->graph_count; i++) {
             register_kernel(manifest, graphs_of(manifest)[i].worker);

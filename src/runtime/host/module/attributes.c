@@ -25,8 +25,7 @@ cudaError_t spread_attribute(const void *kernel, enum cudaFuncAttribute attribut
                                         ? NULL
                                         : find_entry(kernel, &manifest);
     if (!entry) return cudaSuccess;
-    const BroodName forms[] = {entry->root, entry->capped_root, entry->lazy_root, entry->grid,
-                               entry->batch};
+    const BroodName forms[] = FORMS_OF(entry);
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
         if (forms[i]) TRY(cudaFuncSetAttribute(named(manifest, forms[i]), attribute, value));
     return cudaSuccess;

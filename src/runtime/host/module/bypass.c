@@ -5,13 +5,12 @@
 
 #include "runtime/host/module/runtime.h"
 
-// Where brood needs less than this for each launch, a trial could only lose, and by much. A few
-// launches are always worth one.
-static const float LEAST_MS_PER_LAUNCH = 0.003F, MS_TO_RISK = 0.1F;
+// What NVIDIA's runtime takes for a launch at best, in one stream and in many. Where brood is
+// quicker, a trial could only lose, and by much. A few launches are always worth one.
+static const float MS_IN_ORDER = 0.003F, MS_SIDE_BY_SIDE = 0.0005F, MS_TO_RISK = 0.1F;
 
-// For a kernel that launches one leaf at each site.
-static double most_launches(const BroodKernelEntry *kernel, const Launch *launch) {
-    return count_threads(&launch->config) * kernel->launch_sites;
+static double most_calls(const BroodKernelEntry *kernel, const Launch *launch) {
+    return count_threads(&launch->config) * kernel->most_calls;
 }
 
 // That one thread launches is a guess, so there must be places for them all. NVIDIA's runtime does
@@ -22,7 +21,7 @@ bool is_faster_bypassed(const Context *context, uint32_t index, const Launch *la
     if (!kernel->bypass || count_threads(config) != config->blockDim.x) return false;
     enum cudaStreamCaptureStatus capture;
     return (config->blockDim.x == 1 || kernel->bypass == BROOD_BYPASSES_IF_ONE_ROW) &&
-           most_launches(kernel, launch) <= context->settings.real_limit &&
+           most_calls(kernel, launch) <= context->settings.real_limit &&
            cudaStreamIsCapturing(config->stream, &capture) == cudaSuccess &&
            capture == cudaStreamCaptureStatusNone;
 }
@@ -48,19 +47,21 @@ static bool has_tally(Context *context, uint32_t index, const Launch *launch) {
 }
 
 static bool is_worth_trying(const Context *context, uint32_t index, double launches) {
+    const BroodManifest *manifest = context->manifest;
+    uint32_t traits = graphs_of(manifest)[kernels_of(manifest)[index].graph].traits;
+    float each = traits & (BROOD_UNORDERED | BROOD_STREAMS) ? MS_SIDE_BY_SIDE : MS_IN_ORDER;
     return launches <= context->settings.real_limit &&
-           launches * LEAST_MS_PER_LAUNCH <= context->kernels[index].trial.usual + MS_TO_RISK;
+           launches * each <= context->kernels[index].trial.usual + MS_TO_RISK;
 }
 
-// Only one stream's trees may, since those take turns.
+// Only one stream's trees may, since those take turns. For a direct root the tally is just a guess.
 bool may_try_bypass(Context *context, uint32_t index, const Launch *launch,
                     const Booking *booking) {
     const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
     Tally *tally = &context->kernels[index].tally;
-    bool is_few =
-        kernel->is_bounded && is_worth_trying(context, index, most_launches(kernel, launch));
+    bool is_few = kernel->is_bounded && is_worth_trying(context, index, most_calls(kernel, launch));
     if (is_few) tally->state = TALLY_NEEDLESS;
-    else if (!kernel->is_steady || !has_tally(context, index, launch) ||
+    else if (!(kernel->is_steady || kernel->direct_root) || !has_tally(context, index, launch) ||
              !is_worth_trying(context, index, (double)tally->launches))
         return false;
     return !booking->is_captured &&
@@ -79,8 +80,6 @@ void advance_tally(Context *context, uint32_t index) {
     if (tally->state == TALLY_WANTED) tally->state = TALLY_ON_DEVICE;
 }
 
-cudaError_t launch_bypassed(Context *context, uint32_t index, const Launch *launch,
-                            const Booking *booking) {
+void note_bypass(Context *context, const Booking *booking) {
     context->bypassing_stream = booking->slot->owner + 1;
-    return cudaLaunchKernelExC(&launch->config, context->kernels[index].stub, launch->arguments);
 }

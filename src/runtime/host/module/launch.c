@@ -20,7 +20,7 @@ typedef struct Tree {
     uint32_t index;
     const BroodKernelEntry *kernel;
     const BroodGraphEntry *graph;
-    BroodName first; // its root or its seed
+    BroodName first; // its root or its seed; 0 for the user's own kernel
     size_t first_shared;
     Booking booking;
     TrialPlan trial;
@@ -125,21 +125,25 @@ static bool may_start_early(const Tree *tree) {
            !(tree->settings.has_dispatcher && booking->is_captured);
 }
 
+static bool is_lazy(const Tree *tree) {
+    return tree->first &&
+           (tree->first == tree->kernel->lazy_root || tree->first == tree->kernel->direct_root);
+}
+
 static bool overlaps_root(const Tree *tree) {
     double threads = count_threads(&tree->launch->config);
     int percent = tree->context->graphs[tree->kernel->graph].hosted.shared_percent;
-    if (!may_start_early(tree) || tree->first == tree->kernel->seed || tree->trial.way == WAY_LAZY)
-        return false;
+    if (!may_start_early(tree) || tree->first == tree->kernel->seed || is_lazy(tree)) return false;
     if (tree->kernel->overlap == BROOD_OVERLAPS_IF_LONE) return threads == 1;
     return tree->kernel->overlap == BROOD_OVERLAPS_IF_WIDE && threads >= LEAST_OVERLAPPED_THREADS &&
            percent <= MOST_OVERLAPPED_PERCENT && !tree->settings.has_dispatcher;
 }
 
-// The workers of a graph that is loaded late are not in the table of entries. A lazy root may hold
-// fewer blocks at once than a launch's attributes need.
-static bool may_be_lazy(const Tree *tree) {
-    return tree->kernel->lazy_root && tree->first == tree->kernel->root &&
-           !tree->graph->is_loaded_late && !tree->launch->config.numAttrs &&
+// The workers of a graph that is loaded late are not in the table of entries. Such a root may hold
+// fewer blocks at once than a launch's attributes need, and has no opt-in to shared memory.
+static bool root_may_start_rest(const Tree *tree) {
+    return tree->first == tree->kernel->root && !tree->graph->is_loaded_late &&
+           !tree->launch->config.numAttrs && !tree->launch->config.dynamicSmemBytes &&
            !tree->booking.is_captured && !tree->booking.is_contended;
 }
 
@@ -147,13 +151,19 @@ static void choose_way(Tree *tree) {
     const BroodKernelEntry *kernel = tree->kernel;
     const Booking *booking = &tree->booking;
     bool has_long_grids = tree->graph->traits & BROOD_REAL_IF_FASTER;
-    if (!has_long_grids && !kernel->lazy_root && !kernel->is_bounded && !kernel->is_steady) return;
-    uint32_t rivals = may_try_bypass(tree->context, tree->index, tree->launch, booking)
-                          << WAY_BYPASS |
-                      has_long_grids << WAY_REAL_LONG_GRIDS | may_be_lazy(tree) << WAY_LAZY;
+    if (!(has_long_grids | kernel->lazy_root | kernel->direct_root | kernel->is_bounded |
+          kernel->is_steady))
+        return;
+    bool may_bypass = may_try_bypass(tree->context, tree->index, tree->launch, booking) &&
+                      (!kernel->direct_root || root_may_start_rest(tree));
+    uint32_t rivals = may_bypass << WAY_BYPASS | has_long_grids << WAY_REAL_LONG_GRIDS |
+                      (kernel->lazy_root && root_may_start_rest(tree)) << WAY_LAZY;
     tree->trial = plan_trial(&tree->context->kernels[tree->index].trial, rivals,
                              !booking->is_captured && !booking->is_contended);
     if (tree->trial.way == WAY_LAZY) tree->first = kernel->lazy_root;
+    if (tree->trial.way != WAY_BYPASS) return;
+    tree->first = kernel->direct_root;
+    note_bypass(tree->context, booking);
 }
 
 static cudaError_t fill_settings(Tree *tree) {
@@ -164,7 +174,7 @@ static cudaError_t fill_settings(Tree *tree) {
     GraphState *state = &context->graphs[kernel->graph];
     bool has_dispatcher = needs_dispatcher(tree);
     const WorkerShape *shape =
-        has_dispatcher || tree->trial.way == WAY_LAZY ? &state->dispatched : &state->hosted;
+        has_dispatcher || is_lazy(tree) ? &state->dispatched : &state->hosted;
     *settings = context->settings;
     settings->tracing = tree->launch->tracing;
     settings->workers = shape->workers;
@@ -174,6 +184,7 @@ static cudaError_t fill_settings(Tree *tree) {
     settings->has_real_long_grids = tree->trial.way == WAY_REAL_LONG_GRIDS;
     if (tree->trial.is_timed && wants_tally(context, tree->index))
         settings->counted_root = tree->index + 1;
+    settings->direct_calls = (uint32_t)(settings->real_limit / count_threads(config));
     settings->demand_per_worker = 1;
     if (tree->booking.is_contended && !settings->has_dispatcher) share_gpu(tree);
     settings->overlaps_root = overlaps_root(tree);
@@ -214,7 +225,7 @@ static cudaError_t prepare(Tree *tree) {
     count_votes(context, kernel->graph);
     TRY(book_slot(context, config->stream, &tree->booking));
     choose_way(tree);
-    return tree->trial.way == WAY_BYPASS ? fit_plain_stack(context) : fill_settings(tree);
+    return tree->first ? fill_settings(tree) : fit_plain_stack(context);
 }
 
 cudaError_t launch_marker(const BroodManifest *manifest, BroodSettings settings, uint32_t mark,
@@ -272,12 +283,11 @@ static cudaError_t launch_timed(Tree *tree) {
     Trial *trial = &tree->context->kernels[tree->index].trial;
     cudaStream_t stream = tree->launch->config.stream;
     if (tree->trial.is_timed) TRY(start_trial(trial, stream));
-    if (tree->trial.way == WAY_BYPASS) {
-        TRY(launch_bypassed(tree->context, tree->index, tree->launch, &tree->booking));
-    } else {
-        TRY(launch_first_grid(tree));
-        if (tree->trial.way != WAY_LAZY) TRY(launch_rest(tree));
-    }
+    if (tree->first) TRY(launch_first_grid(tree));
+    else
+        TRY(cudaLaunchKernelExC(&tree->launch->config, tree->launch->known->stub,
+                                tree->launch->arguments));
+    if (tree->first && !is_lazy(tree)) TRY(launch_rest(tree));
     return tree->trial.is_timed ? stop_trial(trial, stream) : cudaSuccess;
 }
 

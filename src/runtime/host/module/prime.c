@@ -38,8 +38,9 @@ static cudaError_t prime_kernel(Context *context, uint32_t index) {
     TRY(load_entry(context, kernel->seed));
     if (kernel->bypass || kernel->is_bounded || kernel->is_steady)
         TRY(load(context->kernels[index].stub));
-    const BroodName forms[] = {kernel->root, kernel->capped_root, kernel->lazy_root, kernel->grid,
-                               kernel->batch};
+    TRY(load_entry(context, kernel->lazy_root));
+    TRY(load_entry(context, kernel->direct_root));
+    const BroodName forms[] = {kernel->root, kernel->capped_root, kernel->grid, kernel->batch};
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
         TRY(allow_all_shared(context, forms[i]));
     if (kernel->overlap != BROOD_OVERLAPS_IF_WIDE || kernel->uses_shared) return cudaSuccess;

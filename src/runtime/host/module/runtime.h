@@ -63,6 +63,13 @@ static inline const BroodGraphEntry *graphs_of(const BroodManifest *manifest) {
     return (const BroodGraphEntry *)(kernels_of(manifest) + manifest->kernel_count);
 }
 
+// The entries that hold the code of a BroodKernelEntry. Some are 0.
+#define FORMS_OF(kernel)                                                                           \
+    {                                                                                              \
+        (kernel)->root, (kernel)->capped_root, (kernel)->lazy_root, (kernel)->direct_root,         \
+            (kernel)->grid, (kernel)->batch                                                        \
+    }
+
 static inline const char *named(const BroodManifest *manifest, BroodName name) {
     return (const char *)manifest + name;
 }
@@ -99,8 +106,8 @@ typedef struct Trial {
     bool is_pending;           // a tree lies between those two, and has yet to be judged
     bool has_time;             // the usual way's is known well enough to try a rival
     Way way;                   // that the timed trees take
-    Way last_rival;            // that has lost
-    uint32_t rounds;           // timed trees since that changed
+    uint32_t turn;             // of the rivals
+    uint32_t rounds, ties;     // timed trees since that changed
     float usual;               // the last time that way, in milliseconds
     uint64_t trees, next_tree; // so far, and the next to be timed
 } Trial;
@@ -315,6 +322,5 @@ bool may_try_bypass(Context *context, uint32_t index, const Launch *launch, cons
 // Whether a timed tree is to count its launches. Call the next one after it, in either case.
 bool wants_tally(const Context *context, uint32_t index);
 void advance_tally(Context *context, uint32_t index);
-// Launches the user's own kernel, for a trial.
-cudaError_t launch_bypassed(Context *context, uint32_t index, const Launch *launch,
-                            const Booking *booking);
+// Call when a trial does leave a tree to that runtime.
+void note_bypass(Context *context, const Booking *booking);

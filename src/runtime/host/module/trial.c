@@ -6,26 +6,30 @@
 
 enum {
     ROUNDS = 2,
-    TREES_BETWEEN_CHECKS = 64, // that the rival is still faster
-    BACKOFF = 4,               // after a trial that fails, the number of trees must grow by this
-    LONGEST_BACKOFF = 512,
+    MOST_TIES = 4, // which are timed again
+    BACKOFF = 4,   // the number of trees grows by this between trials
+    LONGEST_PAUSE = 512,
 };
 
-static const float LEAST_SPENT_MS = 0.5F;         // in all trees so far, for a trial's own costs
+static const float LEAST_SPENT_MS = 0.2F;         // in all trees so far, for a trial's own costs
 static const float SHORTEST_DISPATCHED_MS = 0.3F; // could not make up for a dispatcher
 static const float LONGEST_LAZY_MS = 0.1F;        // past this, a second launch hardly shows
 static const float JITTER_MS = 0.002F;
 // Shares of the usual time. A tree under the last of them must be doing other work.
 static const float MOST_DRIFT = 0.05F, MOST_TO_WIN = 0.99F, LEAST_TO_WIN = 0.33F;
 
-static void start_again(Trial *trial, uint64_t pause) {
-    trial->way = WAY_USUAL;
-    trial->has_time = false;
-    trial->rounds = 0;
-    trial->next_tree = trial->trees + (pause < LONGEST_BACKOFF ? pause : LONGEST_BACKOFF);
+static void pause_trials(Trial *trial) {
+    uint64_t pause = (BACKOFF - 1) * trial->trees;
+    trial->next_tree = trial->trees + (pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE);
 }
 
-static void back_off(Trial *trial) { start_again(trial, (BACKOFF - 1) * trial->trees); }
+static void start_again(Trial *trial) {
+    trial->way = WAY_USUAL;
+    trial->has_time = false;
+    trial->rounds = trial->ties = 0;
+}
+
+static void back_off(Trial *trial) { start_again(trial), pause_trials(trial); }
 
 static bool is_within_drift(float time, float other) {
     return time < other * (1 + MOST_DRIFT) + JITTER_MS;
@@ -45,12 +49,16 @@ static void judge_usual(Trial *trial, float time) {
     }
 }
 
-// A check that fails may have met a stall, so it costs the rival no more than a new trial.
 static void judge_rival(Trial *trial, float time) {
-    bool wins = time <= MOST_TO_WIN * trial->usual && time >= LEAST_TO_WIN * trial->usual;
-    if (!wins && trial->rounds < ROUNDS) trial->last_rival = trial->way, back_off(trial);
-    else if (!wins) start_again(trial, 0);
-    else if (++trial->rounds >= ROUNDS) trial->next_tree = trial->trees + TREES_BETWEEN_CHECKS;
+    bool is_slower = time > MOST_TO_WIN * trial->usual;
+    if (is_slower && time < MOST_TO_WIN * trial->usual + JITTER_MS && trial->ties++ < MOST_TIES)
+        return;
+    if (is_slower || time < LEAST_TO_WIN * trial->usual) {
+        trial->turn++;
+        back_off(trial);
+    } else if (++trial->rounds == ROUNDS) {
+        pause_trials(trial);
+    }
 }
 
 static bool could_win(const Trial *trial, Way rival) {
@@ -59,15 +67,19 @@ static bool could_win(const Trial *trial, Way rival) {
                                         : true;
 }
 
-// The rivals take turns.
+// The rivals take turns, and one that wins keeps its own.
 static void take_up_rival(Trial *trial, uint32_t rivals) {
-    for (uint32_t step = 1; step <= WAY_COUNT; step++) {
-        Way rival = (trial->last_rival + step) % WAY_COUNT;
+    for (uint32_t step = 0; step < WAY_COUNT; step++, trial->turn++) {
+        Way rival = trial->turn % WAY_COUNT;
         if (!(rivals >> rival & 1) || !could_win(trial, rival)) continue;
         trial->way = rival;
         return;
     }
     back_off(trial);
+}
+
+static bool has_won(const Trial *trial) {
+    return trial->way != WAY_USUAL && trial->rounds == ROUNDS;
 }
 
 TrialPlan plan_trial(Trial *trial, uint32_t rivals, bool runs_alone) {
@@ -80,10 +92,11 @@ TrialPlan plan_trial(Trial *trial, uint32_t rivals, bool runs_alone) {
         else judge_rival(trial, time);
     }
     bool is_due = runs_alone && !trial->is_pending && trial->trees >= trial->next_tree;
+    if (is_due && has_won(trial)) start_again(trial); // the trees may have changed
     if (is_due && trial->has_time && trial->way == WAY_USUAL) take_up_rival(trial, rivals);
     else if (is_due && trial->has_time && !(rivals >> trial->way & 1)) back_off(trial);
     bool is_timed = is_due && trial->trees >= trial->next_tree;
-    bool takes_rival = rivals >> trial->way & 1 && (is_timed || trial->rounds >= ROUNDS);
+    bool takes_rival = rivals >> trial->way & 1 && (is_timed || has_won(trial));
     return (TrialPlan){takes_rival ? trial->way : WAY_USUAL, is_timed};
 }
 
