@@ -37,32 +37,39 @@ INLINE Ref await_post(Team *team) {
     return (Ref)post;
 }
 
-// Finds the member's share of the grid that it has a copy of, which may lie where the last one did.
-// False if it has none. The leader's whole warp calls.
+// The leader's whole warp calls these three. They give the member its share of the grid that it has
+// a copy of, and are false if it has none.
+INLINE bool take_block(Team *team) {
+    bool has_block = lane_index() == 0 && team->member_rank < own_blocks(team);
+    if (has_block) take_first_run(team, team->member_rank, team->member_count);
+    return FROM_LANE(has_block, 0);
+}
+
+INLINE bool keep_share(Team *team) {
+    if (lane_index() == 0) NOTE_PATH(same_share);
+    if (members_split()) copy_to_parts(team, leads_part(lane_index()));
+    return true;
+}
+
+// `is_same_share` says that it lies where the last one did.
 INLINE bool take_share(Team *team, Ref grid, bool is_same_share) {
-    bool has_blocks = is_same_share;
     if (lane_index() == 0) {
         team->grid = grid;
         team->record.next_chunk = NO_CHUNKS_LEFT;
-        if (is_same_share) NOTE_PATH(same_share);
         if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) || !is_same_share)
             team->idle_members = count_idle_members(team);
-        if (!members_split() && !is_same_share &&
-            (has_blocks = team->member_rank < own_blocks(team)))
-            take_first_run(team, team->member_rank, team->member_count);
     }
-    if (!members_split()) return is_same_share || FROM_LANE(has_blocks, 0);
-    sync_warp();
-    if (is_same_share) copy_to_parts(team, leads_part(lane_index()));
-    return is_same_share || split_member(team);
+    if (members_split()) sync_warp();
+    return is_same_share     ? keep_share(team)
+           : members_split() ? split_member(team)
+                             : take_block(team);
 }
 
 // Whether these words are of work for the members, in the same shape as the team's copy.
 INLINE bool has_same_shape(const Team *team, uint64_t words) {
-    uint32_t lane = lane_index(), low = (uint32_t)words, size = words >> 32;
+    uint32_t lane = lane_index(), size = words >> 32;
     uint32_t footprint = members_split() ? team->record.size : team->member_footprint;
-    bool suits = is_persistent_work(low, 0) && !is_task(size) &&
-                 !(launches_tails(low) && own_blocks(team) == 1) &&
+    bool suits = is_members_kind((uint32_t)words, size, own_blocks(team)) &&
                  !((size ^ footprint) & FOOTPRINT_MASK);
     bool differs = (lane == LANE_OF(size) & !suits) |
                    (lane == LANE_OF(grid_x) & words != *(const uint64_t *)&team->record.grid_x);

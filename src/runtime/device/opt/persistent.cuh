@@ -47,12 +47,17 @@ INLINE bool members_fill_gpu(const Team *team) {
            SETTING(workers) * SETTING(worker_warps);
 }
 
-// The coordinator and the members each work this out, and must agree. A lone leaf of several warps
-// counts as wide, since the members would have to go if it did not fit the coordinator's team.
-INLINE bool suits_members(const Team *team, uint32_t kernel, uint32_t size, uint64_t blocks) {
+// A lone leaf of several warps counts as wide, since the members would have to go if it did not fit
+// the coordinator's team.
+INLINE bool is_members_kind(uint32_t kernel, uint32_t size, uint64_t blocks) {
     if (blocks == 1 && launches_tails(kernel)) return false;
     if (members_split() && blocks == 1 && footprint_warps(size) > 1) kernel |= BROOD_WIDE << 16;
-    if (!is_persistent_work(kernel, blocks) || is_task(size) ||
+    return is_persistent_work(kernel, blocks) && !is_task(size);
+}
+
+// The coordinator and the members each work this out, and must agree.
+INLINE bool suits_members(const Team *team, uint32_t kernel, uint32_t size, uint64_t blocks) {
+    if (!is_members_kind(kernel, size, blocks) ||
         (!members_split() && (size & FOOTPRINT_MASK) != team->member_footprint))
         return false;
     return members_fill_gpu(team) || blocks <= team->member_count * BLOCKS_PER_MEMBER;

@@ -97,8 +97,8 @@ INLINE void finish_real(Ref ref) {
     if (ready.ref) publish_ready(ready);
 }
 
-// Every thread of a batch form calls last. Those of a row may count themselves on their record's
-// key, which is the batch's at first. The last then takes the record from the finisher.
+// Every thread of a batch form calls last. Those of a row may count themselves on their record,
+// from the key that it shares with the batch. The last then takes the record from the finisher.
 EXPORT void brood_batch_end(void) {
     if (!completes_in_batch(FACT(BROOD_OWN_INDEX))) return;
     Ref batch = SETTING(real_record), *member = &batch_members(batch)[blockIdx.y], ref = *member;
@@ -108,7 +108,7 @@ EXPORT void brood_batch_end(void) {
     __syncwarp(peers);
     if (peers & lanes_below()) return;
     fence_release(); // pairs with the acquire in finish_real()
-    if (add_wide(&record_at(ref)->batch_key, __popc(peers)) + __popc(peers) != all) return;
+    if (add_wide(&record_at(ref)->threads_done, __popc(peers)) + __popc(peers) != all) return;
     *member = 0;
     finish_real(ref);
 }
