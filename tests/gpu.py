@@ -78,7 +78,7 @@ class Session:
         self.builders = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
         self.runners = ThreadPoolExecutor(options.runners)
         self.futures, self.solo_runs, self.failures, self.slowest = [], [], [], Counter()
-        self.tally, self.not_run, self.lock = {}, [], threading.Lock()
+        self.tally, self.not_run, self.lock = {}, set(), threading.Lock()
         variants = options.flags or ["-arch=native"]
         self.variants = [flags.replace("=native", f"={card.arch}") for flags in variants]
 
@@ -101,8 +101,8 @@ class Session:
     def record(self, case, label, verdict, trouble=None):
         with self.lock:
             self.tally.setdefault(f"{case.folder} [{label}]", Counter())[verdict] += 1
-            if verdict == "not run":
-                self.not_run.append(f"{case.name} [{label}]")
+            if verdict != "not run":
+                self.not_run.discard(f"{case.name} [{label}]")
             if trouble:
                 self.failures.append((f"{case.name} [{label}]", trouble))
                 headline = f"FAILED {case.name} [{label}]: {trouble.splitlines()[0]}"
@@ -120,12 +120,14 @@ class Session:
     def add_case(self, case, brood):
         if "cpu-only" in case.marks or case.folder == "build" or not (brood or case.suits_nvcc):
             return
-        for index in range(1 if case.script else len(self.variants)):
-            self.submit(self.builders, self.build_case, case, brood, index)
-
-    def build_case(self, case, brood, index):
         name = "broodcc" if brood else "nvcc"
-        label = f"{name} {'build.sh' if case.script else self.variants[index]}".strip()
+        for index, variant in enumerate(["build.sh"] if case.script else self.variants):
+            label = f"{name} {variant}".strip()
+            self.not_run.add(f"{case.name} [{label}]")  # until it has a verdict
+            self.submit(self.builders, self.build_case, case, brood, index, label)
+
+    def build_case(self, case, brood, index, label):
+        name = "broodcc" if brood else "nvcc"
         if self.too_late():
             return self.record(case, label, "not run")
         compiler = [self.options.build / "bin/broodcc"] if brood else ["nvcc", "-DREGROUP"]
