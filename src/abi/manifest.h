@@ -38,6 +38,7 @@ typedef struct BroodKernelEntry {
     uint32_t graph, traits, parameter_count;
     uint32_t static_shared, max_threads, required_block;
     uint32_t is_child, has_twin, uses_shared;
+    uint32_t most_threads;  // in a block of any launch on the device
     uint32_t overlap;       // a BroodOverlap
     uint32_t bypass;        // a BroodBypass
     uint32_t most_calls;    // that a thread makes of NVIDIA's runtime, if it bypasses or is bounded
@@ -45,6 +46,7 @@ typedef struct BroodKernelEntry {
     // A trial may bypass a kernel that is either. A steady one's launches follow from its shape and
     // its decisive bytes.
     uint32_t is_bounded, is_steady, decisive_count;
+    uint32_t must_be_lone; // for that, its blocks must have one thread
     BroodByte decisive[BROOD_MOST_DECISIVE];
 } BroodKernelEntry;
 

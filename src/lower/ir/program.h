@@ -71,6 +71,7 @@ typedef struct Kernel {
     uint32_t most_calls;         // of a thread, if a leaf is all that each launches; see bypass.c
     bool is_bounded;             // by those, so that a trial may bypass it
     bool is_steady;              // a trial may, once its launches are counted; see steady.c
+    bool must_be_lone;           // and only if its blocks have one thread
     bool may_be_direct;          // it is neither, but could get a direct root; see direct.cuh
     bool *decisive;              // for each byte of a steady kernel's arguments
     bool makes_pieces;           // its twin lets its implicit stream start while it runs

@@ -10,7 +10,15 @@ enum {
     MOST_SMALL_BLOCKS = 8, // that one team or the root itself runs through
 };
 
-// NVIDIA's runtime corrupts misaligned arguments, and leaves a grid that polls too few blocks on a
+// NVIDIA's runtime can hang when a lane is in a tail launch while others of its warp make another
+// call. That cannot happen in a block of one thread.
+static bool must_be_lone(const Kernel *kernel) {
+    const uint32_t others =
+        BROOD_IMPLICIT | BROOD_UNORDERED | BROOD_STREAMS | BROOD_LAUNCHES_IN_LOOP;
+    return kernel->traits & BROOD_TAILS && (kernel->sites.count > 1 || kernel->traits & others);
+}
+
+// It also corrupts misaligned arguments, and leaves a grid that polls too few blocks on a
 // multiprocessor. A recursion may need brood's larger stack. `tree` gets the kernels that it may
 // have.
 static bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree) {
@@ -20,7 +28,10 @@ static bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree) {
     VEC_EACH (site, &kernel->sites) {
         if (!site->targets.count) return false;
         VEC_EACH (child, &site->targets)
-            if (is_misaligned(*child) || !suits_nvidia(arena, *child, tree)) return false;
+            if (is_misaligned(*child) ||
+                (must_be_lone(*child) && site->block != BROOD_PACK_BLOCK(1, 1, 1)) ||
+                !suits_nvidia(arena, *child, tree))
+                return false;
     }
     return !(kernel->traits & (BROOD_POLLS | BROOD_RECURSES)) && !kernel->has_deep_calls;
 }
@@ -98,6 +109,7 @@ static void find_in_graph(Program *program, Graph *graph) {
     if (has_trials) find_steady_kernels(program, &as_written);
     VEC_EACH (member, &as_written) {
         Kernel *kernel = *member;
+        kernel->must_be_lone = must_be_lone(kernel);
         kernel->is_steady = kernel->is_steady && count_decisive(kernel) <= BROOD_MOST_DECISIVE;
         if (has_launching_child(kernel) || !(kernel->most_calls = count_calls(program, kernel)))
             continue;

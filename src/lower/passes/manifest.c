@@ -46,7 +46,9 @@ static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
                               .most_calls = kernel->most_calls,
                               .shared_varies = kernel->shared_varies,
                               .is_bounded = kernel->is_bounded,
-                              .is_steady = kernel->is_steady};
+                              .is_steady = kernel->is_steady,
+                              .must_be_lone = kernel->must_be_lone,
+                              .most_threads = kernel->most_threads};
     if (kernel->is_steady) list_decisive(writer->program->arena, kernel, &entry);
     entry.name = name_of(writer, kernel->function);
     entry.root = name_of(writer, kernel->root);

@@ -49,6 +49,7 @@ static PtxFunction *build_direct_root(Program *program, const Kernel *kernel) {
             map_put_pointer(program->arena, &direct, inst,
                             scheduler_function(program, "brood_direct_", runtime_call(inst)));
     expand_runtime_calls(program, kernel, &body, BY_ROOT, &direct);
+    call_scheduler((Builder[]){builder_at(program, &body, NULL)}, "brood_direct_end");
     return build_root(program, &plain, &body, "direct_root", true);
 }
 

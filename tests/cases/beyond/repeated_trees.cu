@@ -43,8 +43,16 @@ __global__ void by_child_from_memory() { by_child<<<1, 1>>>(wanted); }
 
 __global__ void by_shape() {
     count<<<1, 1>>>();
-    if (threadIdx.x + blockIdx.x == 0) count<<<1, 1, 0, cudaStreamTailLaunch>>>();
+    if (blockIdx.x == 0) count<<<1, 1, 0, cudaStreamTailLaunch>>>();
 }
+
+// NVIDIA's runtime can hang when lanes are in these two launches at once.
+__global__ void lanes_apart(int) {
+    if (threadIdx.x) count<<<1, 1>>>();
+    else count<<<1, 1, 0, cudaStreamTailLaunch>>>();
+}
+
+__global__ void start_lanes_apart() { lanes_apart<<<1, 2>>>(0); }
 
 __global__ void link(int left) {
     if (threadIdx.x == 0 && left) link<<<1, 32>>>(left - 1);
@@ -108,9 +116,11 @@ int leaves(int tree) { return tree == TREES / 2 ? CROWD : 2; }
 int main() {
     repeat("alike", LONG_MS, [](int tree) { alike<<<1, 1>>>(tree, 2); });
     repeat("argument", LONG_MS, [](int tree) { by_argument<<<1, 1>>>(leaves(tree)); });
-    repeat("shape", LONG_MS, [](int tree) { by_shape<<<leaves(tree) / 2, 2>>>(); });
+    repeat("shape", LONG_MS, [](int tree) { by_shape<<<leaves(tree), 1>>>(); });
     repeat("memory", LONG_MS, [](int tree) { want(leaves(tree)), by_memory<<<1, 1>>>(); });
     repeat("child", LONG_MS, [](int tree) { want(leaves(tree)), by_child_from_memory<<<1, 1>>>(); });
+    repeat("lanes", LONG_MS, [](int) { lanes_apart<<<1, 2>>>(0); });
+    repeat("child's lanes", LONG_MS, [](int) { start_lanes_apart<<<1, 1>>>(); });
     repeat("chain", 100 * LONG_MS, [](int) { long_chain<<<1, 1>>>(); });
     repeat("streams", LONG_MS, [](int) { in_streams<<<1, 1>>>(); });
 

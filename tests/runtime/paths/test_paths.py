@@ -118,7 +118,7 @@ class Paths(unittest.TestCase):
             self.assertEqual(taken[name]["tail"], timed)
         self.assertEqual(taken["shape"]["tail"], timed + 1)
         self.assertEqual(taken["argument"]["tail"], 2 + trees // 2)
-        for name in ("memory", "child", "chain"):
+        for name in ("memory", "child", "lanes", "child's lanes", "chain"):
             self.assertEqual(taken[name]["tail"], trees)
 
     def test_a_direct_root_keeps_to_half_of_the_limit(self):

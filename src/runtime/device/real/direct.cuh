@@ -60,6 +60,7 @@ EXPORT cudaError_t brood_direct_EventDestroy(cudaEvent_t event) {
 }
 
 EXPORT cudaError_t brood_direct_EventRecord(cudaEvent_t event, cudaStream_t stream) {
+    if (stream == cudaStreamFireAndForget) return report(cudaErrorInvalidValue);
     return calls_directly() ? report(cudaEventRecord(event, stream)) : cudaSuccess;
 }
 
@@ -68,3 +69,7 @@ EXPORT cudaError_t brood_direct_StreamWaitEvent(cudaStream_t stream, cudaEvent_t
     if (flags) return report(cudaErrorInvalidValue);
     return calls_directly() ? report(cudaStreamWaitEvent(stream, event, 0)) : cudaSuccess;
 }
+
+// Every thread calls before brood_lazy_end(). NVIDIA's runtime can hang when a lane is in a tail
+// launch while others make another call.
+EXPORT void brood_direct_end(void) { __syncthreads(); }

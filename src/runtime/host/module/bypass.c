@@ -1,6 +1,6 @@
 // Decides when a tree may go to NVIDIA's runtime, which fails or hangs if it has no places for all
-// the launches. The lowering has ruled out its other faults. Bypassed trees keep to half of the
-// pending limit, as the dispatchers do.
+// the launches. The lowering has ruled out most of its other faults. Bypassed trees keep to half of
+// the pending limit, as the dispatchers do.
 #include <string.h>
 
 #include "runtime/host/module/runtime.h"
@@ -13,12 +13,21 @@ static double most_calls(const BroodKernelEntry *kernel, const Launch *launch) {
     return count_threads(&launch->config) * kernel->most_calls;
 }
 
+static bool suits_nvidia(const Context *context, const BroodKernelEntry *kernel,
+                         const Launch *launch) {
+    dim3 block = launch->config.blockDim;
+    return !context->graphs[kernel->graph].needs_twins &&
+           (!kernel->must_be_lone || (block.x | block.y | block.z) == 1);
+}
+
 // That one thread launches is a guess, so there must be places for them all. NVIDIA's runtime does
 // not run the children of a graph's last node.
 bool is_faster_bypassed(const Context *context, uint32_t index, const Launch *launch) {
     const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
     const cudaLaunchConfig_t *config = &launch->config;
-    if (!kernel->bypass || count_threads(config) != config->blockDim.x) return false;
+    if (!kernel->bypass || count_threads(config) != config->blockDim.x ||
+        !suits_nvidia(context, kernel, launch))
+        return false;
     enum cudaStreamCaptureStatus capture;
     return (config->blockDim.x == 1 || kernel->bypass == BROOD_BYPASSES_IF_ONE_ROW) &&
            most_calls(kernel, launch) <= context->settings.real_limit &&
@@ -59,6 +68,7 @@ bool may_try_bypass(Context *context, uint32_t index, const Launch *launch,
                     const Booking *booking) {
     const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
     Tally *tally = &context->kernels[index].tally;
+    if (!suits_nvidia(context, kernel, launch)) return tally->state = TALLY_NEEDLESS, false;
     bool is_few = kernel->is_bounded && is_worth_trying(context, index, most_calls(kernel, launch));
     if (is_few) tally->state = TALLY_NEEDLESS;
     else if (!(kernel->is_steady || kernel->direct_root) || !has_tally(context, index, launch) ||

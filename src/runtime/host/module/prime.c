@@ -33,11 +33,24 @@ static cudaError_t load_entry(const Context *context, BroodName name) {
     return load(name ? named(context->manifest, name) : NULL);
 }
 
+static cudaError_t compare_with_twin(Context *context, uint32_t index) {
+    enum { THREADS_OF_ANY_KERNEL = 256 };
+    const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
+    const void *stub = context->kernels[index].stub;
+    struct cudaFuncAttributes has = {.maxThreadsPerBlock = THREADS_OF_ANY_KERNEL};
+    if (!kernel->has_twin || kernel->most_threads <= THREADS_OF_ANY_KERNEL) return cudaSuccess;
+    if (stub) TRY(cudaFuncGetAttributes(&has, stub));
+    context->graphs[kernel->graph].needs_twins |=
+        kernel->most_threads > (uint32_t)has.maxThreadsPerBlock;
+    return cudaSuccess;
+}
+
 static cudaError_t prime_kernel(Context *context, uint32_t index) {
     const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
     TRY(load_entry(context, kernel->seed));
     if (kernel->bypass || kernel->is_bounded || kernel->is_steady)
         TRY(load(context->kernels[index].stub));
+    TRY(compare_with_twin(context, index));
     TRY(load_entry(context, kernel->lazy_root));
     TRY(load_entry(context, kernel->direct_root));
     const BroodName forms[] = {kernel->root, kernel->capped_root, kernel->grid, kernel->batch};

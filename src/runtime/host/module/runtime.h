@@ -130,6 +130,7 @@ typedef struct GraphState {
     bool lacks_shared;              // some block that may be launched does not fit the first kind
     uint64_t trees;                 // that the host has launched
     bool has_slow_grids;            // which are to be real ones
+    bool needs_twins; // some may be launched with more threads than its own code takes
     bool is_primed;
     size_t frame; // the largest of its entries, if it needs a stack
 } GraphState;
