@@ -195,7 +195,6 @@ typedef enum BroodSlot {
     BROOD_SLOT_HOLDER,       // and its lane
     BROOD_SLOT_HAS_RECORDS,  // a root's thread has taken some
     BROOD_SLOT_DIRECT_CALLS, // that it has made of NVIDIA's runtime
-    BROOD_SLOT_DIRECT_LAST,  // its last record in order after those
     // These are a task's; see task_queue.cuh.
     BROOD_SLOT_TASK_SITE,
     BROOD_SLOT_TASK_OWNER,

@@ -77,7 +77,8 @@ typedef struct BroodTree {
     int32_t units_in_use;           // counted by a checked build only
     uint32_t lock;                  // held around a tree that the host does not keep from others
     uint32_t has_started_rest;      // a lazy root has
-    uint32_t pad7[16];
+    uint32_t direct_last;           // of the chain that a direct root makes
+    uint32_t pad7[15];
 } BroodTree;
 
 // The leading fields of cudaFuncAttributes, and what the dispatcher must know of the other forms.

@@ -47,7 +47,7 @@ typedef struct Kernel {
 
     uint32_t traits; // BroodTrait bits
     bool waits, passes;
-    bool asks_about_device, has_calls, has_deep_calls;
+    bool asks_about_device, asks_about_limits, has_calls, has_deep_calls;
     bool exposes_shared; // it takes generic addresses of its shared memory
     bool uses_dynamic_shared;
     bool has_quiet_loop;      // one that launches nothing

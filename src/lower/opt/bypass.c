@@ -36,10 +36,12 @@ static bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree) {
     return !(kernel->traits & (BROOD_POLLS | BROOD_RECURSES)) && !kernel->has_deep_calls;
 }
 
-// The user's own code leaves those to NVIDIA's runtime, which fills memory with zeros only.
-static bool has_transfers(const Program *program, const Kernels *tree) {
+// NVIDIA's own library fills memory with zeros only, and does not know the limits that brood keeps.
+static bool needs_our_library(const Program *program, const Kernels *tree) {
     VEC_EACH (kernel, tree)
-        if (map_get_pointer(&program->from_scheduler, (*kernel)->function)) return true;
+        if (map_get_pointer(&program->from_scheduler, (*kernel)->function) ||
+            (*kernel)->asks_about_limits)
+            return true;
     return false;
 }
 
@@ -104,7 +106,7 @@ static void find_in_graph(Program *program, Graph *graph) {
         if (!has_all(*kernel, BROOD_LAUNCHES) || !suits_nvidia(program->arena, *kernel, &tree))
             continue;
         VEC_PUSH(program->arena, &suited, *kernel);
-        if (!has_transfers(program, &tree)) VEC_PUSH(program->arena, &as_written, *kernel);
+        if (!needs_our_library(program, &tree)) VEC_PUSH(program->arena, &as_written, *kernel);
     }
     if (has_trials) find_steady_kernels(program, &as_written);
     VEC_EACH (member, &as_written) {

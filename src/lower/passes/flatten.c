@@ -307,6 +307,7 @@ static void emit_call(Activation *caller, PtxInst *call, const PtxInst *original
     if (callee && row->stream && ends_with(callee->name, "_ptsz"))
         use_per_thread_stream(builder, call);
     caller->flattener->kernel->asks_about_device |= row->handling == HANDLING_QUERY;
+    caller->flattener->kernel->asks_about_limits |= runtime_call(call) == CALL_LIMIT;
     if (runtime_body(program, callee)) callee = runtime_body(program, callee);
 
     if (!callee) expand_indirect_call(caller, call, original);

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 constexpr int TREES = 20, CROWD = 2500; // NVIDIA's runtime has no places for a crowd
+constexpr int MUCH_SHARED = 60000;
 constexpr float LONG_MS = 1, SHORT_MS = 0.09f;
 
 // Each tree seems a little faster than the last, so that whatever the host tries wins.
@@ -54,6 +55,15 @@ __global__ void lanes_apart(int) {
 
 __global__ void start_lanes_apart() { lanes_apart<<<1, 2>>>(0); }
 
+__global__ void with_much_shared() { launch_leaves(CROWD); }
+__global__ void by_opt_in() { with_much_shared<<<1, 1, MUCH_SHARED>>>(), launch_leaves(0); }
+
+__global__ void with_limit() {
+    size_t depth = 0;
+    cudaDeviceGetLimit(&depth, cudaLimitDevRuntimeSyncDepth);
+    append<<<1, 1, 0, cudaStreamTailLaunch>>>(depth);
+}
+
 __global__ void link(int left) {
     if (threadIdx.x == 0 && left) link<<<1, 32>>>(left - 1);
 }
@@ -84,6 +94,12 @@ __device__ void launch_rounds(int rounds, unsigned *filled) {
 
 __global__ void in_streams() { launch_rounds(8, nullptr), launch_leaves(0); }
 __global__ void direct_in_streams() { launch_rounds(wanted, &offset); }
+
+// The children of a block's threads take turns.
+__global__ void direct_in_block() {
+    for (int i = 0; i < wanted; i++) append<<<1, 1>>>(1);
+    if (cudaEventRecord(nullptr) != cudaSuccess) append<<<1, 1>>>(1);
+}
 
 // Each thread counts its refused launches too.
 template <bool IsReal> __global__ void direct() {
@@ -119,12 +135,20 @@ int main() {
     repeat("shape", LONG_MS, [](int tree) { by_shape<<<leaves(tree), 1>>>(); });
     repeat("memory", LONG_MS, [](int tree) { want(leaves(tree)), by_memory<<<1, 1>>>(); });
     repeat("child", LONG_MS, [](int tree) { want(leaves(tree)), by_child_from_memory<<<1, 1>>>(); });
+    repeat("opt-in", LONG_MS, [](int tree) {
+        if (tree == TREES - 2)
+            cudaFuncSetAttribute(with_much_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, MUCH_SHARED);
+        by_opt_in<<<1, 1>>>();
+    });
+    cudaDeviceSetLimit(cudaLimitDevRuntimeSyncDepth, 7);
+    repeat("limit", LONG_MS, [](int) { with_limit<<<1, 1>>>(); });
     repeat("lanes", LONG_MS, [](int) { lanes_apart<<<1, 2>>>(0); });
     repeat("child's lanes", LONG_MS, [](int) { start_lanes_apart<<<1, 1>>>(); });
     repeat("chain", 100 * LONG_MS, [](int) { long_chain<<<1, 1>>>(); });
     repeat("streams", LONG_MS, [](int) { in_streams<<<1, 1>>>(); });
 
     repeat("direct streams", LONG_MS, [](int tree) { want(leaves(tree) / 2), direct_in_streams<<<1, 1>>>(); });
+    repeat("direct block", LONG_MS, [](int tree) { want(leaves(tree) / 50), direct_in_block<<<1, 64>>>(); });
     repeat("direct", LONG_MS, [](int tree) { want(leaves(tree)), direct<false><<<2, 2>>>(); });
     repeat("direct real", LONG_MS, [](int tree) { want(leaves(tree)), direct<true><<<1, 3>>>(); });
 

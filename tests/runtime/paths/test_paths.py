@@ -116,18 +116,20 @@ class Paths(unittest.TestCase):
         trees, timed = 20, 3  # the first two, and the last for the next trial
         for name in ("alike", "streams"):
             self.assertEqual(taken[name]["tail"], timed)
+        self.assertEqual(taken["opt-in"]["tail"], 2 + 2 * 2)  # the last two have a child's too
         self.assertEqual(taken["shape"]["tail"], timed + 1)
         self.assertEqual(taken["argument"]["tail"], 2 + trees // 2)
-        for name in ("memory", "child", "lanes", "child's lanes", "chain"):
+        for name in ("memory", "child", "limit", "lanes", "child's lanes", "chain"):
             self.assertEqual(taken[name]["tail"], trees)
 
-    def test_a_direct_root_keeps_to_half_of_the_limit(self):
+    def test_a_direct_root_keeps_to_its_share_of_the_limit(self):
         taken = self.run_scenarios("repeated_trees")
         for name, threads in {"direct": 4, "direct real": 3}.items():
-            calls = 16 * 2 + 1024 // threads  # in the small trees, and in the crowd
+            calls = 16 * 2 + 896 // threads  # in the small trees, and in the crowd
             self.assertEqual(taken[name]["direct"], calls * threads)
             self.assertEqual(taken[name]["lazy_start"], 1)
-        self.assertEqual(taken["direct streams"]["lazy_start"], 1)
+        for name in ("direct streams", "direct block"):
+            self.assertEqual(taken[name]["lazy_start"], 1)
 
     def test_a_lazy_root_starts_the_rest_for_a_record(self):
         taken = self.run_scenarios("repeated_trees")

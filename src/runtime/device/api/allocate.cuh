@@ -2,7 +2,6 @@
 #pragma once
 
 #include "runtime/device/team/task_queue.cuh"
-#include "runtime/device/team/timing.cuh"
 
 typedef enum Caller {
     BY_ROOT, // the host's grid; what it launches starts after it, unless the workers overlap it
@@ -41,7 +40,6 @@ INLINE Ref take_thread_spares(uint32_t units) {
 // Returns 0 when the arena is full, which the host will explain.
 INLINE Ref allocate_record(Caller caller, uint32_t units) {
     Ref ref = 0;
-    count_launches(1);
     if (caller == BY_TEAM) {
         if (launch_ends_run()) VOLATILE(uint32_t, own_team()->launching_x) = GET(CTAID_X);
         ref = allocate_for_team(units);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/device/api/stream.cuh"
+#include "runtime/device/team/timing.cuh"
 
 INLINE uint4 read_handle(Caller caller, Ref ref) {
     return has_own_handles(caller) ? *(const uint4 *)handle_at(ref)
@@ -67,13 +68,17 @@ INLINE cudaError_t submit_signal(Caller caller, uint32_t kernel, Ref signal, cud
     return submit(caller, ref, size, stream);
 }
 
-INLINE bool takes_events(cudaStream_t stream, cudaEvent_t event) {
-    return stream != cudaStreamTailLaunch && stream != cudaStreamFireAndForget &&
-           handle_ref(event) && handle_ref(event) < SETTING(records.capacity);
+INLINE bool takes_events(cudaStream_t stream) {
+    return stream != cudaStreamTailLaunch && stream != cudaStreamFireAndForget;
+}
+
+INLINE bool is_event(cudaEvent_t event) {
+    return handle_ref(event) && handle_ref(event) < SETTING(records.capacity);
 }
 
 INLINE cudaError_t record_event(Caller caller, cudaEvent_t event, cudaStream_t stream) {
-    if (!takes_events(stream, event)) return report(cudaErrorInvalidValue);
+    if (!takes_events(stream) || !is_event(event)) return report(cudaErrorInvalidValue);
+    count_launches(1);
     Ref signal = new_owned_handle(caller, HANDLE_SIGNAL);
     if (!signal) return report(cudaErrorLaunchPendingCountExceeded);
     cudaError_t status = submit_signal(caller, KERNEL_MARKER, signal, stream);
@@ -83,7 +88,8 @@ INLINE cudaError_t record_event(Caller caller, cudaEvent_t event, cudaStream_t s
 }
 
 INLINE cudaError_t wait_for_event(Caller caller, cudaStream_t stream, cudaEvent_t event) {
-    if (!takes_events(stream, event)) return report(cudaErrorInvalidValue);
+    if (!takes_events(stream) || !is_event(event)) return report(cudaErrorInvalidValue);
+    count_launches(1);
     Ref signal = read_handle(caller, handle_ref(event)).x;
     if (!has_own_handles(caller)) fence_device(); // pairs with the fence in record_event()
     return signal ? submit_signal(caller, KERNEL_GATE, signal, stream) : cudaSuccess;

@@ -110,6 +110,7 @@ INLINE void *open_launch(Caller caller, uint32_t kernel, dim3 grid, dim3 block, 
     }
     uint32_t units = record_units(kernel);
     uint32_t size = launch_footprint(kernel, grid, block, shared, must_be_real) | units << 16;
+    count_launches(1);
     Ref ref = allocate_record(caller, units);
     SET(OPEN_REF, ref);
     SET(OPEN_SIZE, size);

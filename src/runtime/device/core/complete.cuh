@@ -117,7 +117,8 @@ INLINE void clear_tree(void) {
     tree->record_cursor.is_exhausted = tree->frame_cursor.is_exhausted = false;
     if (GRAPH_HAS(BROOD_STREAMS)) tree->handle_cursor.place = tree->handle_cursor.is_exhausted = 0;
     tree->done = tree->demand = tree->tail_demand = tree->tail_last = 0;
-    tree->census = tree->workers_gone = tree->has_started_rest = 0;
+    tree->census = tree->workers_gone = 0;
+    tree->has_started_rest = tree->direct_last = 0;
     if (has_tasks()) tree->tasks = 0;
     if (USES(PERSISTENT)) tree->chances = tree->next_chance = 0;
     if (!SETTING(has_dispatcher)) return;

@@ -1,7 +1,7 @@
 // A direct root is a lazy one whose threads each make their first calls of NVIDIA's runtime. Past
-// those they make records, which start when all the others are complete. A thread's records form
-// one chain, whatever their streams. That is right since the lowering picks only roots whose
-// threads cannot order themselves, and whose children neither launch nor poll.
+// those they make records, which start when all the others are complete. The records of all streams
+// form one chain. That is right since the lowering picks only roots whose threads cannot order
+// themselves, and whose children neither launch nor poll.
 #pragma once
 
 #include "runtime/device/api/launch.cuh"
@@ -27,12 +27,9 @@ EXPORT void *brood_direct_GetParameterBufferV2(void *kernel, dim3 grid, dim3 blo
 
 EXPORT cudaError_t brood_direct_LaunchDeviceV2(void *buffer, cudaStream_t stream) {
     if (calls_directly()) return NOTE_PATH(direct), report(cudaLaunchDeviceV2(buffer, stream));
-    Ref ref = GET(OPEN_REF);
-    if (buffer && !(GET(OPEN_SIZE) & REFUSED) && stream != cudaStreamFireAndForget) {
-        Ref last = GET(DIRECT_LAST);
-        SET(DIRECT_LAST, ref);
-        if (!link_after(last, ref)) return add_demand(stream), cudaSuccess;
-    }
+    bool is_ordered = buffer && !(GET(OPEN_SIZE) & REFUSED) && stream != cudaStreamFireAndForget;
+    if (is_ordered && !append_to_chain(&TREE->direct_last, GET(OPEN_REF), true))
+        return add_demand(stream), cudaSuccess;
     return launch(BY_ROOT, true, buffer, cudaStreamFireAndForget);
 }
 
@@ -52,21 +49,23 @@ EXPORT cudaError_t brood_direct_EventCreateWithFlags(cudaEvent_t *event, uint32_
 }
 
 EXPORT cudaError_t brood_direct_StreamDestroy(cudaStream_t stream) {
+    if (is_stray(stream)) return report(cudaErrorInvalidResourceHandle);
     return is_direct() ? report(cudaStreamDestroy(stream)) : cudaSuccess;
 }
 
 EXPORT cudaError_t brood_direct_EventDestroy(cudaEvent_t event) {
+    if (!event) return report(cudaErrorInvalidResourceHandle);
     return is_direct() ? report(cudaEventDestroy(event)) : cudaSuccess;
 }
 
 EXPORT cudaError_t brood_direct_EventRecord(cudaEvent_t event, cudaStream_t stream) {
-    if (stream == cudaStreamFireAndForget) return report(cudaErrorInvalidValue);
+    if (!takes_events(stream) || !event) return report(cudaErrorInvalidValue);
     return calls_directly() ? report(cudaEventRecord(event, stream)) : cudaSuccess;
 }
 
 EXPORT cudaError_t brood_direct_StreamWaitEvent(cudaStream_t stream, cudaEvent_t event,
                                                 uint32_t flags) {
-    if (flags) return report(cudaErrorInvalidValue);
+    if (flags || !takes_events(stream) || !event) return report(cudaErrorInvalidValue);
     return calls_directly() ? report(cudaStreamWaitEvent(stream, event, 0)) : cudaSuccess;
 }
 

@@ -9,7 +9,6 @@
 EXPORT void brood_lazy_begin(void) {
     SET(HAS_RECORDS, false);
     SET(DIRECT_CALLS, 0);
-    SET(DIRECT_LAST, 0);
 }
 
 // The wait ends as that in launch_in_order() does.

@@ -11,6 +11,7 @@ INLINE BroodVotes *votes_of(uint32_t kernel) {
 }
 
 // The host asks this of one tree, to learn whether NVIDIA's runtime has places for its like.
+// Calls about events count too.
 INLINE void count_launches(uint32_t count) {
     if (FACT(BROOD_COUNTS_LAUNCHES) && SETTING(counted_root))
         add_wide(&votes_of(SETTING(counted_root) - 1)->launches, count);

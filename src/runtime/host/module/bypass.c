@@ -1,6 +1,5 @@
 // Decides when a tree may go to NVIDIA's runtime, which fails or hangs if it has no places for all
-// the launches. The lowering has ruled out most of its other faults. Bypassed trees keep to half of
-// the pending limit, as the dispatchers do.
+// the launches. The lowering has ruled out most of its other faults.
 #include <string.h>
 
 #include "runtime/host/module/runtime.h"
@@ -8,6 +7,9 @@
 // What NVIDIA's runtime takes for a launch at best, in one stream and in many. Where brood is
 // quicker, a trial could only lose, and by much. A few launches are always worth one.
 static const float MS_IN_ORDER = 0.003F, MS_SIDE_BY_SIDE = 0.0005F, MS_TO_RISK = 0.1F;
+
+// The dispatchers' jobs may take the other half of the limit, and their workers some of this one.
+uint32_t bypass_places(const Context *context) { return context->settings.real_limit / 8 * 7; }
 
 static double most_calls(const BroodKernelEntry *kernel, const Launch *launch) {
     return count_threads(&launch->config) * kernel->most_calls;
@@ -30,7 +32,7 @@ bool is_faster_bypassed(const Context *context, uint32_t index, const Launch *la
         return false;
     enum cudaStreamCaptureStatus capture;
     return (config->blockDim.x == 1 || kernel->bypass == BROOD_BYPASSES_IF_ONE_ROW) &&
-           most_calls(kernel, launch) <= context->settings.real_limit &&
+           most_calls(kernel, launch) <= bypass_places(context) &&
            cudaStreamIsCapturing(config->stream, &capture) == cudaSuccess &&
            capture == cudaStreamCaptureStatusNone;
 }
@@ -50,7 +52,7 @@ static bool has_tally(Context *context, uint32_t index, const Launch *launch) {
         tally->total += tally->launches;
         tally->state = TALLY_KNOWN;
     }
-    if (tally->state == TALLY_NEEDLESS || memcmp(&own, &tally->of, sizeof own) != 0)
+    if (tally->state == TALLY_NONE || memcmp(&own, &tally->of, sizeof own) != 0)
         tally->of = own, tally->state = TALLY_WANTED;
     return tally->state == TALLY_KNOWN;
 }
@@ -59,7 +61,7 @@ static bool is_worth_trying(const Context *context, uint32_t index, double launc
     const BroodManifest *manifest = context->manifest;
     uint32_t traits = graphs_of(manifest)[kernels_of(manifest)[index].graph].traits;
     float each = traits & (BROOD_UNORDERED | BROOD_STREAMS) ? MS_SIDE_BY_SIDE : MS_IN_ORDER;
-    return launches <= context->settings.real_limit &&
+    return launches <= bypass_places(context) &&
            launches * each <= context->kernels[index].trial.usual + MS_TO_RISK;
 }
 
@@ -68,13 +70,13 @@ bool may_try_bypass(Context *context, uint32_t index, const Launch *launch,
                     const Booking *booking) {
     const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
     Tally *tally = &context->kernels[index].tally;
-    if (!suits_nvidia(context, kernel, launch)) return tally->state = TALLY_NEEDLESS, false;
+    if (!suits_nvidia(context, kernel, launch)) return tally->state = TALLY_NONE, false;
     bool is_few = kernel->is_bounded && is_worth_trying(context, index, most_calls(kernel, launch));
-    if (is_few) tally->state = TALLY_NEEDLESS;
+    if (is_few) tally->state = TALLY_NONE;
     else if (!(kernel->is_steady || kernel->direct_root) || !has_tally(context, index, launch) ||
              !is_worth_trying(context, index, (double)tally->launches))
         return false;
-    return !booking->is_captured &&
+    return !booking->is_captured && !booking->is_contended &&
            (!context->bypassing_stream || context->bypassing_stream == booking->slot->owner + 1);
 }
 

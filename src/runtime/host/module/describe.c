@@ -18,6 +18,9 @@ cudaError_t read_opt_in(Context *context, uint32_t kernel) {
     info->max_dynamic_shared = attributes.maxDynamicSharedSizeBytes;
     context->graphs[kernels_of(context->manifest)[kernel].graph].hosted.workers = 0;
     state->is_described = false;
+    // Launches that were refused may now be made.
+    for (uint32_t i = 0; i < context->manifest->kernel_count; i++)
+        context->kernels[i].tally.state = TALLY_NONE;
     context->info_has_changed = true;
     return cudaSuccess;
 }

@@ -184,7 +184,7 @@ static cudaError_t fill_settings(Tree *tree) {
     settings->has_real_long_grids = tree->trial.way == WAY_REAL_LONG_GRIDS;
     if (tree->trial.is_timed && wants_tally(context, tree->index))
         settings->counted_root = tree->index + 1;
-    settings->direct_calls = (uint32_t)(settings->real_limit / count_threads(config));
+    settings->direct_calls = (uint32_t)(bypass_places(context) / count_threads(config));
     settings->demand_per_worker = 1;
     if (tree->booking.is_contended && !settings->has_dispatcher) share_gpu(tree);
     settings->overlaps_root = overlaps_root(tree);

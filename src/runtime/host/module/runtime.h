@@ -120,7 +120,7 @@ typedef struct Likeness {
 
 // The launches of a steady kernel's trees; see bypass.c.
 typedef struct Tally {
-    enum { TALLY_NEEDLESS, TALLY_WANTED, TALLY_ON_DEVICE, TALLY_ON_ITS_WAY, TALLY_KNOWN } state;
+    enum { TALLY_NONE, TALLY_WANTED, TALLY_ON_DEVICE, TALLY_ON_ITS_WAY, TALLY_KNOWN } state;
     Likeness of;
     uint64_t launches, total; // of one such tree, and of all that have been counted
 } Tally;
@@ -314,8 +314,10 @@ cudaError_t end_launch(Launch *launch);
 cudaError_t launch_marker(const BroodManifest *manifest, BroodSettings settings, uint32_t mark,
                           cudaStream_t stream);
 
-// ---- bypass.c: all take the index of the launch's kernel ----
+// ---- bypass.c: `index` is that of the launch's kernel ----
 
+// In NVIDIA's runtime, for one tree.
+uint32_t bypass_places(const Context *context);
 // Whether the facts alone say that NVIDIA's runtime is faster at this tree.
 bool is_faster_bypassed(const Context *context, uint32_t index, const Launch *launch);
 // Whether a trial may leave it to that runtime. Call for each tree that has a slot.
