@@ -198,6 +198,11 @@ static void test_bypass(void) {
 #define REPEAT(body) "again: " body "sub.u32 %r0, %r0, 1; setp.ne.u32 %p, %r0, 0; @%p bra again;"
 #define IF_WORD(body)                                                                              \
     ".reg .pred %q; ld.global.u32 %r1, [word]; setp.eq.u32 %q, %r1, 0; @%q bra past;" body "past:"
+#define EITHER(first, second) IF_WORD(first "ret;") second
+#define LOOP(reg, from, label)                                                                     \
+    "mov.u32 " reg ", " from "; { .reg .pred %more;" label                                         \
+    ":" LAUNCH("leaf") "sub.u32 " reg ", " reg ", 1;"                                              \
+                       "setp.ne.u32 %more, " reg ", 0; @%more bra " label "; }"
 #define LEAVES(body) KERNEL("leaf", "") PARENT_OF_TWO("parent", body)
 #define SECOND "ld.param.u32 %r0, [second];"
 #define WORD "ld.global.u32 %r0, [word];"
@@ -214,6 +219,14 @@ static void test_steady_trees(void) {
         {LEAVES(SECOND REPEAT(IF_WORD("ret;") LAUNCH("leaf"))), NULL},
         {LEAVES(SECOND REPEAT(IF_WORD(LAUNCH("leaf")))), NULL},
         {LEAVES(WORD REPEAT(LAUNCH("leaf"))), NULL},
+        {LEAVES(SECOND EITHER(LOOP("%r2", "%r0", "one"), LOOP("%r3", "%r0", "other"))),
+         "steady by 4"},
+        {LEAVES(SECOND EITHER(LOOP("%r2", "%r0", "one"), LOOP("%r3", "5", "other"))), NULL},
+        {LEAVES(SECOND "ld.param.u32 %r2, [first];" EITHER(LOOP("%r2", "%r2", "one"),
+                                                           LOOP("%r0", "%r0", "other"))),
+         NULL},
+        {LEAVES(EITHER(LAUNCH("leaf"), LAUNCH("leaf") LAUNCH("leaf"))), NULL},
+        {LEAVES("again:" IF_WORD(LAUNCH("leaf") "bra again;") LAUNCH("leaf")), NULL},
         {LEAVES("mov.u32 %r0, %ntid.x;" REPEAT(LAUNCH("leaf"))), "steady"},
         {LEAVES("mov.u32 %r0, %clock;" REPEAT(LAUNCH("leaf"))), NULL},
         {LEAVES(WORD LAUNCH_IN("leaf", "%r0", "32", "0")), "steady"},

@@ -4,20 +4,8 @@
 // values and branches, and from each child's arguments to its parent's stores.
 #include <string.h>
 
-#include "lower/analysis/analysis.h"
 #include "lower/analysis/loops.h"
-
-// The part of one kernel that decides its tree's launches.
-typedef struct Slice {
-    Arena *arena;
-    Kernel *kernel;
-    const PtxFlow *flow;
-    Uses uses;
-    uint32_t *offsets; // of its parameters
-    Map has;           // its instructions
-    Insts work;        // those whose sources have yet to be added
-    bool *counts;      // for each block, whether it matters how often that runs
-} Slice;
+#include "lower/analysis/slice.h"
 
 static void add(Slice *slice, PtxInst *inst) {
     if (map_get_pointer(&slice->has, inst)) return;
@@ -111,40 +99,63 @@ static bool add_hidden_sources(Slice *slice, const PtxInst *inst) {
 
 // ---- Branches ----
 
-// The first block that counts on the ways on from some place: its index plus one, or one of these.
-enum { NO_WAY = 0, ENDS = INT32_MAX - 1, SEVERAL = INT32_MAX };
-
-static uint32_t first_from(const Slice *slice, const uint32_t *after, const PtxBlock *block) {
-    return slice->counts[block->index] ? block->index + 1 : after[block->index];
+static uint32_t first_from(const Slice *slice, const PtxBlock *block) {
+    return slice->counts[block->index] ? block->index + 1 : slice->after[block->index];
 }
 
 // A way that traps leads to nothing, since no tree follows that one.
-static uint32_t first_after(const Slice *slice, const uint32_t *after, const PtxBlock *block) {
+static uint32_t first_after(const Slice *slice, const PtxBlock *block) {
     uint32_t first = block->last->next || block->last->op == PTX_OP_TRAP ? NO_WAY : ENDS;
     VEC_EACH (next, &block->successors) {
-        uint32_t way = first_from(slice, after, *next);
+        uint32_t way = first_from(slice, *next);
         if (way != NO_WAY) first = first == NO_WAY || first == way ? way : SEVERAL;
     }
     return first;
 }
 
-// Adds the last branches that choose between blocks that count.
-static void add_branches(Slice *slice) {
+static void find_first_blocks(Slice *slice) {
     size_t count = slice->flow->blocks.count;
-    uint32_t *after = ARENA_ARRAY(slice->arena, uint32_t, count + 1);
+    memset(slice->after, NO_WAY, count * sizeof *slice->after);
     for (bool has_changed = true; has_changed;) {
         has_changed = false;
         for (size_t i = count; i-- > 0;) {
-            uint32_t first = first_after(slice, after, slice->flow->blocks.items[i]);
-            has_changed |= first != after[i];
-            after[i] = first;
+            uint32_t first = first_after(slice, slice->flow->blocks.items[i]);
+            has_changed |= first != slice->after[i];
+            slice->after[i] = first;
         }
     }
+}
+
+// Whether it is a flag in memory, or a test of one.
+static bool is_flag(const Slice *slice, const PtxOperand *operand, int depth) {
+    enum { DEEPEST_TEST = 4 };
+    const Insts *writers =
+        operand->kind == PTX_REGISTER ? &slice->uses.writers[operand->reg->index] : NULL;
+    if (!writers || writers->count != 1 || depth > DEEPEST_TEST) return false;
+    const PtxInst *inst = writers->items[0];
+    if (inst->op == PTX_OP_LD) return inst->space != PTX_PARAM;
+    return inst->operand_count > 1 && is_flag(slice, &inst->operands[1], depth + 1);
+}
+
+static void add_branch(Slice *slice, const PtxBlock *block) {
+    if (block->last->op != PTX_OP_BRA || !is_flag(slice, &block->last->guard, 0)) {
+        add(slice, block->last);
+        return;
+    }
+    VEC_EACH (fork, &slice->forks)
+        if (*fork == block->last) return;
+    VEC_PUSH(slice->arena, &slice->forks, block->last);
+    slice->counts[block->index] = true;
+}
+
+// Adds the last branches that choose between blocks that count.
+static void add_branches(Slice *slice) {
+    find_first_blocks(slice);
     VEC_EACH (block, &slice->flow->blocks)
         VEC_EACH (next, &(*block)->successors) {
-            uint32_t way = first_from(slice, after, *next);
-            if (after[(*block)->index] == SEVERAL && way != SEVERAL && way != NO_WAY)
-                add(slice, (*block)->last);
+            uint32_t way = first_from(slice, *next);
+            if (slice->after[(*block)->index] == SEVERAL && way != SEVERAL && way != NO_WAY)
+                add_branch(slice, *block);
         }
 }
 
@@ -207,14 +218,17 @@ static Slice start_slice(Arena *arena, Kernel *kernel) {
                    .uses = find_uses(arena, flat)};
     slice.offsets = ARENA_ARRAY(arena, uint32_t, kernel->function->parameters.count + 1);
     slice.counts = ARENA_ARRAY(arena, bool, slice.flow->blocks.count + 1);
+    slice.after = ARENA_ARRAY(arena, uint32_t, slice.flow->blocks.count + 1);
     ptx_parameter_layout(kernel->function, slice.offsets);
     kernel->decisive = ARENA_ARRAY(arena, bool, kernel->argument_bytes + 1);
     kernel->is_steady = true;
     PTX_EACH (inst, flat) {
         RuntimeCall call = runtime_call(inst);
-        if (runtime_row(call)->handling == HANDLING_RECORDS &&
-            (call != CALL_LAUNCH || has_launching_child(kernel)))
-            slice.counts[block_of(slice.flow, inst)->index] = true;
+        if (runtime_row(call)->handling != HANDLING_RECORDS ||
+            (call == CALL_LAUNCH && !has_launching_child(kernel)))
+            continue;
+        map_put_pointer(arena, &slice.calls, inst, inst);
+        slice.counts[block_of(slice.flow, inst)->index] = true;
     }
     return slice;
 }
@@ -222,7 +236,7 @@ static Slice start_slice(Arena *arena, Kernel *kernel) {
 // True if it has found anything new.
 static bool grow(Slice *slice) {
     Kernel *kernel = slice->kernel;
-    size_t before = slice->has.count;
+    size_t before = slice->has.count + slice->forks.count;
     if (!kernel->is_steady) return false;
     if (!add_children(slice)) kernel->is_steady = false;
     add_branches(slice);
@@ -232,7 +246,14 @@ static bool grow(Slice *slice) {
         ptx_visit_operands(inst, add_source, slice);
         if (!add_hidden_sources(slice, inst)) kernel->is_steady = false;
     }
-    return !kernel->is_steady || slice->has.count > before;
+    return !kernel->is_steady || slice->has.count + slice->forks.count > before;
+}
+
+// Call once no slice grows. True if the kernel proves not to be steady.
+static bool fails_at_fork(Slice *slice) {
+    if (!slice->kernel->is_steady) return false;
+    VEC_EACH (fork, &slice->forks) slice->kernel->is_steady &= has_like_ways(slice, *fork);
+    return !slice->kernel->is_steady;
 }
 
 void find_steady_kernels(Program *program, const Kernels *parents) {
@@ -242,5 +263,6 @@ void find_steady_kernels(Program *program, const Kernels *parents) {
     for (bool has_grown = true; has_grown;) {
         has_grown = false;
         VEC_EACH (slice, &slices) has_grown |= grow(slice);
+        VEC_EACH (slice, &slices) has_grown = has_grown || fails_at_fork(slice);
     }
 }
