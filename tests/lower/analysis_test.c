@@ -246,6 +246,16 @@ static void test_steady_trees(void) {
     }
 }
 
+static void test_tails_in_company(void) {
+#define HAS_COMPANY(body) is_noted(after("bypass", LEAVES(body)), "parent", "tails in company")
+    EXPECT(HAS_COMPANY(LAUNCH("leaf") TAIL("leaf")));
+    EXPECT(!HAS_COMPANY(LAUNCH("leaf") "bar.sync 0;" TAIL("leaf")));
+    EXPECT(HAS_COMPANY(LAUNCH("leaf") IF_WORD("bar.sync 0;") TAIL("leaf")));
+    EXPECT(HAS_COMPANY(LAUNCH("leaf") "bar.warp.sync 1;" TAIL("leaf")));
+    EXPECT(HAS_COMPANY("bar.sync 0;" EITHER(TAIL("leaf"), LAUNCH("leaf"))));
+    EXPECT(HAS_COMPANY(SECOND REPEAT(TAIL("leaf"))));
+}
+
 static void test_relaunch(void) {
     const char *program = KERNEL("again", LAUNCH("again"));
     EXPECT(is_noted(after("relaunch", program), "again", "relaunches"));
@@ -329,6 +339,7 @@ int main(void) {
     test_constant_temporaries();
     test_bypass();
     test_steady_trees();
+    test_tails_in_company();
     test_relaunch();
     test_tasks();
     test_drivers();

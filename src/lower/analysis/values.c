@@ -157,3 +157,28 @@ bool follows_at_once(const PtxInst *opening, const PtxInst *launch) {
     }
     return inst != NULL;
 }
+
+bool holds(const Insts *insts, const PtxInst *inst) {
+    VEC_EACH (member, insts)
+        if (*member == inst) return true;
+    return false;
+}
+
+bool leads_to(Arena *arena, const Insts *starts, const Insts *goals, const Insts *stops) {
+    Map seen = {0};
+    Insts work = {0};
+    VEC_EACH (start, starts) VEC_PUSH(arena, &work, (*start)->next);
+    while (work.count)
+        for (PtxInst *inst = work.items[--work.count]; inst && !holds(stops, inst);
+             inst = inst->next) {
+            if (holds(goals, inst)) return true;
+            if (inst->op == PTX_OP_LABEL && map_get_pointer(&seen, inst)) break;
+            if (inst->op == PTX_OP_LABEL) map_put_pointer(arena, &seen, inst, inst);
+            if (inst->op == PTX_OP_BRA) VEC_PUSH(arena, &work, inst->operands[0].label->place);
+            if (inst->op == PTX_OP_BRX)
+                VEC_EACH (target, &inst->operands[1].label->targets)
+                    VEC_PUSH(arena, &work, (*target)->place);
+            if (inst->op == PTX_OP_BRA && inst->guard.kind == PTX_NONE) break;
+        }
+    return false;
+}

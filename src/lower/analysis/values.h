@@ -36,3 +36,7 @@ PtxInst *opening_of(const Uses *uses, const PtxInst *launch);
 // place in a stream with its buffer. `opening` may be NULL.
 bool follows_at_once(const PtxInst *opening, const PtxInst *launch);
 bool takes_parameter_address(const PtxInst *inst);
+
+bool holds(const Insts *insts, const PtxInst *inst);
+// Whether a thread can come from one of `starts` to one of `goals` past none of `stops`.
+bool leads_to(Arena *arena, const Insts *starts, const Insts *goals, const Insts *stops);

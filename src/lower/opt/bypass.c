@@ -2,6 +2,7 @@
 // code. That is right wherever the two do the same. It is faster for a few large grids from one
 // thread, and for other trees a trial must tell. Needs the executors, and changes no code.
 #include "abi/manifest.h"
+#include "lower/analysis/allowed.h"
 #include "lower/analysis/loops.h"
 #include "lower/opt/opt.h"
 
@@ -10,12 +11,46 @@ enum {
     MOST_SMALL_BLOCKS = 8, // that one team or the root itself runs through
 };
 
+static Insts only(Arena *arena, PtxInst *inst) {
+    Insts insts = {0};
+    VEC_PUSH(arena, &insts, inst);
+    return insts;
+}
+
+// Whether some other call can come between the same two barriers as the launch.
+static bool has_company(Arena *arena, PtxFunction *flat, PtxInst *launch, PtxInst *opening) {
+    Insts own = only(arena, launch), again = only(arena, opening), barriers = {0}, others = {0};
+    PTX_EACH (inst, flat) {
+        if (ptx_source_does(inst, PTX_BLOCK_BARRIER) && is_allowed(inst, false) &&
+            inst->guard.kind == PTX_NONE)
+            VEC_PUSH(arena, &barriers, inst);
+        if (runtime_call(inst) && inst != launch && inst != opening) VEC_PUSH(arena, &others, inst);
+    }
+    for (size_t i = 0; i <= barriers.count; i++) {
+        Insts start = only(arena, i ? barriers.items[i - 1] : flat->first);
+        if (leads_to(arena, &start, &own, &barriers) && leads_to(arena, &start, &others, &barriers))
+            return true;
+    }
+    return leads_to(arena, &own, &again, &barriers);
+}
+
 // NVIDIA's runtime can hang when a lane is in a tail launch while others of its warp make another
 // call. That cannot happen in a block of one thread.
-static bool must_be_lone(const Kernel *kernel) {
-    const uint32_t others =
-        BROOD_IMPLICIT | BROOD_UNORDERED | BROOD_STREAMS | BROOD_LAUNCHES_IN_LOOP;
-    return kernel->traits & BROOD_TAILS && (kernel->sites.count > 1 || kernel->traits & others);
+static bool must_be_lone(Program *program, const Kernel *kernel) {
+    if (!(kernel->traits & BROOD_TAILS)) return false;
+    PtxFunction *flat = kernel->flat.function;
+    Uses uses = find_uses(program->arena, flat);
+    PTX_EACH (inst, flat) {
+        if (runtime_call(inst) != CALL_LAUNCH ||
+            map_get_pointer(&program->in_created_streams, inst))
+            continue;
+        Values streams = argument_values(&uses, inst, 1, 0);
+        int64_t stream = only_integer(&streams);
+        if (stream < 0 || (stream == STREAM_TAIL &&
+                           has_company(program->arena, flat, inst, opening_of(&uses, inst))))
+            return true;
+    }
+    return false;
 }
 
 // It also corrupts misaligned arguments, and leaves a grid that polls too few blocks on a
@@ -29,7 +64,7 @@ static bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree) {
         if (!site->targets.count) return false;
         VEC_EACH (child, &site->targets)
             if (is_misaligned(*child) ||
-                (must_be_lone(*child) && site->block != BROOD_PACK_BLOCK(1, 1, 1)) ||
+                ((*child)->must_be_lone && site->block != BROOD_PACK_BLOCK(1, 1, 1)) ||
                 !suits_nvidia(arena, *child, tree))
                 return false;
     }
@@ -101,6 +136,7 @@ static bool may_be_direct(Program *program, const Kernel *kernel) {
 static void find_in_graph(Program *program, Graph *graph) {
     bool has_trials = is_enabled(program, BROOD_OPT_TIMING);
     Kernels suited = {0}, as_written = {0};
+    VEC_EACH (kernel, &graph->kernels) (*kernel)->must_be_lone = must_be_lone(program, *kernel);
     VEC_EACH (kernel, &graph->kernels) {
         Kernels tree = {0};
         if (!has_all(*kernel, BROOD_LAUNCHES) || !suits_nvidia(program->arena, *kernel, &tree))
@@ -111,7 +147,6 @@ static void find_in_graph(Program *program, Graph *graph) {
     if (has_trials) find_steady_kernels(program, &as_written);
     VEC_EACH (member, &as_written) {
         Kernel *kernel = *member;
-        kernel->must_be_lone = must_be_lone(kernel);
         kernel->is_steady = kernel->is_steady && count_decisive(kernel) <= BROOD_MOST_DECISIVE;
         if (has_launching_child(kernel) || !(kernel->most_calls = count_calls(program, kernel)))
             continue;

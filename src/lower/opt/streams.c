@@ -52,12 +52,6 @@ static bool follow_address(Search *search, const PtxRegister *reg, int64_t offse
     return true;
 }
 
-static bool holds(const Insts *insts, const PtxInst *inst) {
-    VEC_EACH (member, insts)
-        if (*member == inst) return true;
-    return false;
-}
-
 // A loop may load the variable in two places.
 static bool comes_only_from(const Search *search, const PtxRegister *reg, int64_t offset) {
     size_t loads = 0;
@@ -102,26 +96,6 @@ static bool sort_touches(const Search *search, Variable *variable, int64_t offse
         VEC_PUSH(search->program->arena, &variable->creations, touch->inst);
     }
     return true;
-}
-
-// Whether a thread can come from one of `starts` to one of `goals` past none of `stops`.
-static bool leads_to(Arena *arena, const Insts *starts, const Insts *goals, const Insts *stops) {
-    Map seen = {0};
-    Insts work = {0};
-    VEC_EACH (start, starts) VEC_PUSH(arena, &work, (*start)->next);
-    while (work.count)
-        for (PtxInst *inst = work.items[--work.count]; inst && !holds(stops, inst);
-             inst = inst->next) {
-            if (holds(goals, inst)) return true;
-            if (inst->op == PTX_OP_LABEL && map_get_pointer(&seen, inst)) break;
-            if (inst->op == PTX_OP_LABEL) map_put_pointer(arena, &seen, inst, inst);
-            if (inst->op == PTX_OP_BRA) VEC_PUSH(arena, &work, inst->operands[0].label->place);
-            if (inst->op == PTX_OP_BRX)
-                VEC_EACH (target, &inst->operands[1].label->targets)
-                    VEC_PUSH(arena, &work, (*target)->place);
-            if (inst->op == PTX_OP_BRA && inst->guard.kind == PTX_NONE) break;
-        }
-    return false;
 }
 
 // A creation comes between any two launches, and none between a launch and the load of its stream.

@@ -40,6 +40,7 @@ static void describe_kernel(const Kernel *kernel, Text *out) {
         text_append(out,
                     kernel->bypass == BROOD_BYPASSES_IF_LONE ? ", bypasses if lone" : ", bypasses");
     if (kernel->is_bounded) text_append(out, ", few launches");
+    if (kernel->must_be_lone) text_append(out, ", tails in company");
     if (kernel->may_be_direct) text_append(out, ", direct");
     if (kernel->is_steady) text_append(out, ", steady");
     for (uint32_t i = 0; kernel->is_steady && i < kernel->argument_bytes; i++)
