@@ -152,6 +152,9 @@ static void find_in_graph(Program *program, Graph *graph) {
             continue;
         kernel->is_bounded = has_trials;
         kernel->bypass = bypass_of(program, kernel);
+        // Where every thread may launch, a count would tell little more than the bound.
+        if (!launches_from_one_thread(program, kernel) && !launches_from_one_block(program, kernel))
+            kernel->is_steady = false;
     }
     VEC_EACH (member, &suited) {
         Kernel *kernel = *member;

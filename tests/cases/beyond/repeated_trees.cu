@@ -37,6 +37,7 @@ __device__ void launch_leaves(int leaves) {
 }
 
 __global__ void alike(int, int leaves) { launch_leaves(leaves); }
+__global__ void large(int leaves) { launch_leaves(leaves); }
 __global__ void by_argument(int leaves) { launch_leaves(leaves); }
 __global__ void by_memory() { launch_leaves(wanted); }
 __global__ void by_child(int leaves) { launch_leaves(leaves); }
@@ -131,6 +132,7 @@ int leaves(int tree) { return tree == TREES / 2 ? CROWD : 2; }
 
 int main() {
     repeat("alike", LONG_MS, [](int tree) { alike<<<1, 1>>>(tree, 2); });
+    repeat("large", 10 * LONG_MS, [](int tree) { large<<<1, 1>>>(1500); });
     repeat("argument", LONG_MS, [](int tree) { by_argument<<<1, 1>>>(leaves(tree)); });
     repeat("shape", LONG_MS, [](int tree) { by_shape<<<leaves(tree), 1>>>(); });
     repeat("memory", LONG_MS, [](int tree) { want(leaves(tree)), by_memory<<<1, 1>>>(); });
@@ -158,4 +160,9 @@ int main() {
     repeat("crowd", SHORT_MS, [](int tree) { want(leaves(tree)), seldom<false><<<1, 2>>>(1); });
     repeat("never real", SHORT_MS, [](int) { want(0), seldom<true><<<1, 2>>>(1); });
     repeat("real", SHORT_MS, [](int tree) { want(tree % 2), seldom<true><<<1, 2>>>(1); });
+
+    cudaStream_t other;
+    cudaStreamCreate(&other);
+    by_memory<<<1, 1, 0, other>>>(), cudaDeviceSynchronize();
+    repeat("large with two streams", 10 * LONG_MS, [](int) { by_child<<<1, 1>>>(1500); });
 }

@@ -113,12 +113,13 @@ class Paths(unittest.TestCase):
 
     def test_a_trial_bypasses_only_what_is_sure_to_fit(self):
         taken = self.run_scenarios("repeated_trees")
-        trees, timed = 20, 3  # the first two, and the last for the next trial
-        for name in ("alike", "streams"):
+        trees, timed = 20, 3  # the tally comes with the third
+        for name in ("alike", "large", "streams"):
             self.assertEqual(taken[name]["tail"], timed)
-        self.assertEqual(taken["opt-in"]["tail"], 2 + 2 * 2)  # the last two have a child's too
+        self.assertEqual(taken["opt-in"]["tail"], timed + 2 * 2)  # the last two have a child's too
         self.assertEqual(taken["shape"]["tail"], timed + 1)
-        self.assertEqual(taken["argument"]["tail"], 2 + trees // 2)
+        self.assertEqual(taken["argument"]["tail"], timed + trees // 2)
+        self.assertGreaterEqual(taken["large with two streams"]["tail"], trees)
         for name in ("memory", "child", "limit", "lanes", "child's lanes", "chain"):
             self.assertEqual(taken[name]["tail"], trees)
 

@@ -32,13 +32,17 @@ typedef float Program(int tree, Way way);
 enum { BYPASS = 1 << WAY_BYPASS, REAL = 1 << WAY_REAL_LONG_GRIDS, LAZY = 1 << WAY_LAZY };
 
 static int barred_tree = -1; // which has no rivals
+static int first_offer, timed_trees;
 
 // A letter for each of the last TREES of `count`: the rival's first, or a dot for the usual way.
 static const char *choices(Program *program, int count, uint32_t rivals, bool runs_alone) {
     static char letters[TREES + 1];
     Trial trial = {0};
     for (int tree = 0; tree < count; tree++) {
-        TrialPlan plan = plan_trial(&trial, tree == barred_tree ? 0 : rivals, runs_alone);
+        uint32_t offered = tree < first_offer ? MORE_RIVALS_SOON : tree == barred_tree ? 0 : rivals;
+        judge_trial(&trial);
+        TrialPlan plan = plan_trial(&trial, offered, runs_alone);
+        timed_trees += plan.is_timed;
         if (tree >= count - TREES) letters[tree - count + TREES] = ".BRL"[plan.way];
         if (!plan.is_timed) continue;
         EXPECT_EQUAL(start_trial(&trial, NULL), cudaSuccess);
@@ -81,6 +85,12 @@ int main(void) {
     EXPECT_TEXT(choices(shrinks, TREES, BYPASS, true), "..B..............BBBBBBB");
     EXPECT_TEXT(choices(loses_later, TREES, REAL, true), "..RRRRRRRRRRRRRRRRR..R..");
     EXPECT_TEXT(choices(runs_ahead, TREES, REAL, true), "..R.....................");
+    timed_trees = 0;
+    choices(gains, 6, LAZY, true);
+    EXPECT_EQUAL(timed_trees, 1);
+    first_offer = 3;
+    EXPECT_TEXT(choices(gains, TREES, BYPASS, true), "...BBBBBBBBBBBBBBBBBBBB.");
+    first_offer = 0;
     barred_tree = 9;
     EXPECT_TEXT(choices(gains, TREES, BYPASS, true), "..BBBBBBB.BBBBBBBBB..BBB");
     barred_tree = 3;

@@ -8,6 +8,13 @@
 // quicker, a trial could only lose, and by much. A few launches are always worth one.
 static const float MS_IN_ORDER = 0.003F, MS_SIDE_BY_SIDE = 0.0005F, MS_TO_RISK = 0.1F;
 
+// The first copy from the device takes the host 0.35 ms. A long tree hides most of that, and many
+// short ones make up for it.
+static const float SHORTEST_TALLIED_MS = 0.15F, LEAST_SPENT_FOR_TALLY_MS = 3;
+
+// That a tree leaves even in a program with one stream, and the part of those for a dispatcher.
+enum { SPARED_PLACES = 192, SPARED_FOR_JOBS = 64 };
+
 // The dispatchers' jobs may take the other half of the limit, and their workers some of this one.
 uint32_t bypass_places(const Context *context) { return context->settings.real_limit / 8 * 7; }
 
@@ -61,37 +68,77 @@ static bool is_worth_trying(const Context *context, uint32_t index, double launc
     const BroodManifest *manifest = context->manifest;
     uint32_t traits = graphs_of(manifest)[kernels_of(manifest)[index].graph].traits;
     float each = traits & (BROOD_UNORDERED | BROOD_STREAMS) ? MS_SIDE_BY_SIDE : MS_IN_ORDER;
-    return launches <= bypass_places(context) &&
-           launches * each <= context->kernels[index].trial.usual + MS_TO_RISK;
+    return launches * each <= context->kernels[index].trial.usual + MS_TO_RISK;
+}
+
+// While all trees have come in one stream, a steady one may take nearly the whole limit.
+static bool has_places_for_tally(const Context *context, uint32_t index) {
+    uint64_t launches = context->kernels[index].tally.launches;
+    bool is_alone = context->for_streams.count == 1 && !context->for_captures.count;
+    return launches <= bypass_places(context) ||
+           (is_alone && kernels_of(context->manifest)[index].is_steady &&
+            launches + SPARED_PLACES <= 2 * (uint64_t)context->settings.real_limit);
+}
+
+static bool affords_tally(const Trial *trial) {
+    return trial->usual >= SHORTEST_TALLIED_MS ||
+           trial->usual * (float)trial->trees >= LEAST_SPENT_FOR_TALLY_MS;
 }
 
 // Only one stream's trees may, since those take turns. For a direct root the tally is just a guess.
-bool may_try_bypass(Context *context, uint32_t index, const Launch *launch,
-                    const Booking *booking) {
+uint32_t offer_bypass(Context *context, uint32_t index, const Launch *launch,
+                      const Booking *booking) {
     const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
-    Tally *tally = &context->kernels[index].tally;
-    if (!suits_nvidia(context, kernel, launch)) return tally->state = TALLY_NONE, false;
-    bool is_few = kernel->is_bounded && is_worth_trying(context, index, most_calls(kernel, launch));
-    if (is_few) tally->state = TALLY_NONE;
-    else if (!(kernel->is_steady || kernel->direct_root) || !has_tally(context, index, launch) ||
-             !is_worth_trying(context, index, (double)tally->launches))
-        return false;
-    return !booking->is_captured && !booking->is_contended &&
-           (!context->bypassing_stream || context->bypassing_stream == booking->slot->owner + 1);
+    KernelState *state = &context->kernels[index];
+    bool suits = suits_nvidia(context, kernel, launch);
+    bool is_few = kernel->is_bounded && most_calls(kernel, launch) <= bypass_places(context) &&
+                  is_worth_trying(context, index, most_calls(kernel, launch));
+    bool is_tallied = suits && !is_few && (kernel->is_steady || kernel->direct_root);
+    if (!is_tallied) state->tally.state = TALLY_NONE;
+    bool is_known = is_tallied && has_tally(context, index, launch);
+    if (!suits || booking->is_captured || booking->is_contended ||
+        (context->bypassing_stream && context->bypassing_stream != booking->slot->owner + 1))
+        return 0;
+    if (is_tallied && !is_known) return affords_tally(&state->trial) ? MORE_RIVALS_SOON : 0;
+    return (is_few || (is_known && has_places_for_tally(context, index) &&
+                       is_worth_trying(context, index, (double)state->tally.launches)))
+           << WAY_BYPASS;
 }
 
 bool wants_tally(const Context *context, uint32_t index) {
     return context->kernels[index].tally.state == TALLY_WANTED;
 }
 
-// No tree is timed before the last timed one has ended.
+// No tree is timed before the last timed one has ended. A process's first takes longer than it
+// should, so the second does not pay for a copy on its word.
 void advance_tally(Context *context, uint32_t index) {
+    const Trial *trial = &context->kernels[index].trial;
     Tally *tally = &context->kernels[index].tally;
-    if (tally->state == TALLY_ON_DEVICE && fetch_votes(context) == cudaSuccess)
+    if (tally->state == TALLY_ON_DEVICE && trial->trees > 2 && affords_tally(trial) &&
+        fetch_votes(context) == cudaSuccess)
         tally->state = TALLY_ON_ITS_WAY;
     if (tally->state == TALLY_WANTED) tally->state = TALLY_ON_DEVICE;
 }
 
-void note_bypass(Context *context, const Booking *booking) {
+cudaError_t note_bypass(Context *context, uint32_t index, const Booking *booking,
+                        cudaStream_t stream) {
+    const Tally *tally = &context->kernels[index].tally;
     context->bypassing_stream = booking->slot->owner + 1;
+    if (tally->state != TALLY_KNOWN || tally->launches <= bypass_places(context))
+        return cudaSuccess;
+    if (!context->large_bypass)
+        TRY(cudaEventCreateWithFlags(&context->large_bypass, cudaEventDisableTiming));
+    return cudaEventRecord(context->large_bypass, stream);
+}
+
+uint32_t dispatcher_places(const Context *context, const Booking *booking) {
+    bool has_large_rival =
+        context->large_bypass &&
+        (booking->is_captured || context->bypassing_stream != booking->slot->owner + 1) &&
+        cudaEventQuery(context->large_bypass) != cudaSuccess;
+    return has_large_rival ? SPARED_FOR_JOBS : context->settings.real_limit;
+}
+
+void forget_bypasses(Context *context) {
+    if (context->large_bypass) cudaEventDestroy(context->large_bypass);
 }

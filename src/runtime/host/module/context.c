@@ -148,6 +148,7 @@ void close_context(Context *context) {
     forget_slots(context);
     forget_votes(context);
     forget_trials(context);
+    forget_bypasses(context);
     forget_context(context);
 }
 
@@ -164,6 +165,7 @@ void close_image(const Image *image) {
         forget_slots(context);
         forget_votes(context);
         forget_trials(context);
+        forget_bypasses(context);
         end_visit(&visit);
     }
     pthread_mutex_lock(&lock);

@@ -154,16 +154,15 @@ static void choose_way(Tree *tree) {
     if (!(has_long_grids | kernel->lazy_root | kernel->direct_root | kernel->is_bounded |
           kernel->is_steady))
         return;
-    bool may_bypass = may_try_bypass(tree->context, tree->index, tree->launch, booking) &&
-                      (!kernel->direct_root || root_may_start_rest(tree));
-    uint32_t rivals = may_bypass << WAY_BYPASS | has_long_grids << WAY_REAL_LONG_GRIDS |
-                      (kernel->lazy_root && root_may_start_rest(tree)) << WAY_LAZY;
-    tree->trial = plan_trial(&tree->context->kernels[tree->index].trial, rivals,
-                             !booking->is_captured && !booking->is_contended);
+    Trial *trial = &tree->context->kernels[tree->index].trial;
+    judge_trial(trial);
+    uint32_t rivals = offer_bypass(tree->context, tree->index, tree->launch, booking);
+    if (kernel->direct_root && !root_may_start_rest(tree)) rivals = 0;
+    rivals |= has_long_grids << WAY_REAL_LONG_GRIDS |
+              (kernel->lazy_root && root_may_start_rest(tree)) << WAY_LAZY;
+    tree->trial = plan_trial(trial, rivals, !booking->is_captured && !booking->is_contended);
     if (tree->trial.way == WAY_LAZY) tree->first = kernel->lazy_root;
-    if (tree->trial.way != WAY_BYPASS) return;
-    tree->first = kernel->direct_root;
-    note_bypass(tree->context, booking);
+    if (tree->trial.way == WAY_BYPASS) tree->first = kernel->direct_root;
 }
 
 static cudaError_t fill_settings(Tree *tree) {
@@ -184,6 +183,7 @@ static cudaError_t fill_settings(Tree *tree) {
     settings->has_real_long_grids = tree->trial.way == WAY_REAL_LONG_GRIDS;
     if (tree->trial.is_timed && wants_tally(context, tree->index))
         settings->counted_root = tree->index + 1;
+    settings->real_limit = dispatcher_places(context, &tree->booking);
     settings->direct_calls = (uint32_t)(bypass_places(context) / count_threads(config));
     settings->demand_per_worker = 1;
     if (tree->booking.is_contended && !settings->has_dispatcher) share_gpu(tree);
@@ -288,6 +288,8 @@ static cudaError_t launch_timed(Tree *tree) {
         TRY(cudaLaunchKernelExC(&tree->launch->config, tree->launch->known->stub,
                                 tree->launch->arguments));
     if (tree->first && !is_lazy(tree)) TRY(launch_rest(tree));
+    if (tree->trial.way == WAY_BYPASS)
+        TRY(note_bypass(tree->context, tree->index, &tree->booking, stream));
     return tree->trial.is_timed ? stop_trial(trial, stream) : cudaSuccess;
 }
 

@@ -174,6 +174,7 @@ typedef struct Context {
     cudaStream_t votes_stream;
     BroodVotes *votes;                   // a late copy of the device's
     unsigned long long bypassing_stream; // its ID plus one, once a trial has bypassed a tree
+    cudaEvent_t large_bypass; // after the last such tree that took more than its usual places
     Allocation *allocations;
     Slots for_streams, for_captures;
     bool has_used_arena_slot;
@@ -260,8 +261,11 @@ typedef struct TrialPlan {
     bool is_timed;
 } TrialPlan;
 
-// Call for each tree. `rivals` has a bit for each other Way that this one could take.
-// `runs_alone` says that its time would tell something.
+enum { MORE_RIVALS_SOON = 1 << WAY_COUNT };
+
+// Call both for each tree. `rivals` has a bit for each other Way that this one could take, and may
+// have the one above. `runs_alone` says that its time would tell something.
+void judge_trial(Trial *trial);
 TrialPlan plan_trial(Trial *trial, uint32_t rivals, bool runs_alone);
 // Call around the launches of a tree that is timed.
 cudaError_t start_trial(Trial *trial, cudaStream_t stream);
@@ -316,14 +320,19 @@ cudaError_t launch_marker(const BroodManifest *manifest, BroodSettings settings,
 
 // ---- bypass.c: `index` is that of the launch's kernel ----
 
-// In NVIDIA's runtime, for one tree.
+// In NVIDIA's runtime, for a tree that others may run beside.
 uint32_t bypass_places(const Context *context);
 // Whether the facts alone say that NVIDIA's runtime is faster at this tree.
 bool is_faster_bypassed(const Context *context, uint32_t index, const Launch *launch);
-// Whether a trial may leave it to that runtime. Call for each tree that has a slot.
-bool may_try_bypass(Context *context, uint32_t index, const Launch *launch, const Booking *booking);
+// The bit of that Way if a trial may take it, or MORE_RIVALS_SOON, or 0. Call for each tree.
+uint32_t offer_bypass(Context *context, uint32_t index, const Launch *launch,
+                      const Booking *booking);
 // Whether a timed tree is to count its launches. Call the next one after it, in either case.
 bool wants_tally(const Context *context, uint32_t index);
 void advance_tally(Context *context, uint32_t index);
-// Call when a trial does leave a tree to that runtime.
-void note_bypass(Context *context, const Booking *booking);
+// Call after the launch of a tree that a trial has bypassed.
+cudaError_t note_bypass(Context *context, uint32_t index, const Booking *booking,
+                        cudaStream_t stream);
+// The places in NVIDIA's runtime that this tree's dispatcher may count on.
+uint32_t dispatcher_places(const Context *context, const Booking *booking);
+void forget_bypasses(Context *context);

@@ -6,7 +6,7 @@
 
 enum {
     ROUNDS = 2,
-    MOST_TIES = 4, // which are timed again
+    MOST_TIES = 4, // which are timed again; or trees that wait for a further rival
     BACKOFF = 4,   // the number of trees grows by this between trials
     LONGEST_PAUSE = 512,
 };
@@ -29,7 +29,11 @@ static void start_again(Trial *trial) {
     trial->rounds = trial->ties = 0;
 }
 
-static void back_off(Trial *trial) { start_again(trial), pause_trials(trial); }
+static void back_off(Trial *trial) {
+    start_again(trial);
+    pause_trials(trial);
+    trial->usual = 0;
+}
 
 static bool is_within_drift(float time, float other) {
     return time < other * (1 + MOST_DRIFT) + JITTER_MS;
@@ -37,6 +41,7 @@ static bool is_within_drift(float time, float other) {
 
 static void judge_usual(Trial *trial, float time) {
     float earlier = trial->usual;
+    if (trial->has_time) return;
     trial->usual = time;
     if (time * (float)trial->trees < LEAST_SPENT_MS) {
         back_off(trial);
@@ -61,41 +66,51 @@ static void judge_rival(Trial *trial, float time) {
     }
 }
 
-static bool could_win(const Trial *trial, Way rival) {
-    return rival == WAY_REAL_LONG_GRIDS ? trial->usual >= SHORTEST_DISPATCHED_MS
-           : rival == WAY_LAZY          ? trial->usual <= LONGEST_LAZY_MS
-                                        : true;
-}
-
-// The rivals take turns, and one that wins keeps its own.
-static void take_up_rival(Trial *trial, uint32_t rivals) {
-    for (uint32_t step = 0; step < WAY_COUNT; step++, trial->turn++) {
-        Way rival = trial->turn % WAY_COUNT;
-        if (!(rivals >> rival & 1) || !could_win(trial, rival)) continue;
-        trial->way = rival;
+void judge_trial(Trial *trial) {
+    float time;
+    trial->trees++;
+    if (!trial->is_pending || cudaEventElapsedTime(&time, trial->start, trial->stop) != cudaSuccess)
         return;
-    }
-    back_off(trial);
+    trial->is_pending = false;
+    if (trial->way == WAY_USUAL) judge_usual(trial, time);
+    else judge_rival(trial, time);
 }
 
 static bool has_won(const Trial *trial) {
     return trial->way != WAY_USUAL && trial->rounds == ROUNDS;
 }
 
-TrialPlan plan_trial(Trial *trial, uint32_t rivals, bool runs_alone) {
-    float time;
-    trial->trees++;
-    if (trial->is_pending &&
-        cudaEventElapsedTime(&time, trial->start, trial->stop) == cudaSuccess) {
-        trial->is_pending = false;
-        if (trial->way == WAY_USUAL) judge_usual(trial, time);
-        else judge_rival(trial, time);
+static uint32_t likely_rivals(const Trial *trial, uint32_t rivals) {
+    if (trial->usual < SHORTEST_DISPATCHED_MS) rivals &= ~(1u << WAY_REAL_LONG_GRIDS);
+    if (trial->usual > LONGEST_LAZY_MS) rivals &= ~(1u << WAY_LAZY);
+    return rivals;
+}
+
+// The rivals take turns, and one that wins keeps its own.
+static void take_up_rival(Trial *trial, uint32_t rivals) {
+    while (!(rivals >> trial->turn % WAY_COUNT & 1)) trial->turn++;
+    trial->way = trial->turn % WAY_COUNT;
+    trial->ties = 0;
+}
+
+// For a tree that is to be timed, unless this finds that of no use.
+static void choose_timed_way(Trial *trial, uint32_t rivals) {
+    if (has_won(trial)) start_again(trial); // the trees may have changed
+    if (trial->way != WAY_USUAL) {
+        if (!(rivals >> trial->way & 1)) back_off(trial);
+        return;
     }
-    bool is_due = runs_alone && !trial->is_pending && trial->trees >= trial->next_tree;
-    if (is_due && has_won(trial)) start_again(trial); // the trees may have changed
-    if (is_due && trial->has_time && trial->way == WAY_USUAL) take_up_rival(trial, rivals);
-    else if (is_due && trial->has_time && !(rivals >> trial->way & 1)) back_off(trial);
-    bool is_timed = is_due && trial->trees >= trial->next_tree;
+    bool waits = rivals & MORE_RIVALS_SOON && trial->ties++ < MOST_TIES;
+    uint32_t likely = likely_rivals(trial, rivals & ~MORE_RIVALS_SOON);
+    if (waits || trial->usual == 0) return;
+    if (!likely) back_off(trial);
+    else if (trial->has_time) take_up_rival(trial, likely);
+}
+
+TrialPlan plan_trial(Trial *trial, uint32_t rivals, bool runs_alone) {
+    bool may_be_timed = runs_alone && !trial->is_pending;
+    if (may_be_timed && trial->trees >= trial->next_tree) choose_timed_way(trial, rivals);
+    bool is_timed = may_be_timed && trial->trees >= trial->next_tree;
     bool takes_rival = rivals >> trial->way & 1 && (is_timed || has_won(trial));
     return (TrialPlan){takes_rival ? trial->way : WAY_USUAL, is_timed};
 }
