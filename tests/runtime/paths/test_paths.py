@@ -34,6 +34,7 @@ PAIRS = (
     ("early_post", "next grid fits the members", "next grid is too long"),
     ("early_post", "unordered grid fits the members", "unordered grid is too long"),
     ("early_post", "tail of a wide grid fits the members", "tail of a wide grid is one block"),
+    ("posted_ahead", "tail of a wide grid fits the members", "tail of a wide grid is one block"),
     ("next_block", "many blocks a team", "one block a team"),
     ("early_start", "loop after the launch", "loop before the launch"),
     ("depth_first", "long ring", "short ring"),

@@ -65,11 +65,11 @@ INLINE bool found_persistent(Team *team) {
                  0);
     team->invited = team->member_count = members_to_invite(team);
     persistent_of(team)->head.links.pending = team->invited + 1;
-    persistent_of(team)->post = 0;
+    persistent_of(team)->posts[0] = persistent_of(team)->posts[1] = 0;
     team->invited_to = team->persistent;
     team->member_footprint = footprint;
     team->rounds = 1; // members arrive once as they join
-    team->post_parity = team->runs_since_post = team->has_posted = team->excused = 0;
+    team->posts = team->runs_since_post = team->has_posted = team->excused = 0;
     return true;
 }
 
@@ -98,19 +98,22 @@ INLINE bool close_enrolment(Team *team) {
 
 // Before a grid goes a fence, which pairs with the members' acquire of its record.
 INLINE void post(Team *team, Ref grid) {
-    team->post_parity ^= POST_PARITY;
-    store_relaxed_wide(&persistent_of(team)->post,
-                       (uint64_t)(team->post_parity | team->enrolled) << 32 | grid);
+    store_relaxed_wide(next_post(team),
+                       (uint64_t)(next_parity(team) | team->enrolled) << 32 | grid);
+    team->posts++;
 }
 
 // The team must then be the one to open it, which it is not if it is about to make way for others.
-INLINE void post_if_suited(Team *team, const Ref *child) {
+// A grid that is posted ahead may yet get a successor, which matters unless it launches tails.
+INLINE void post_if_suited(Team *team, Ref child, bool is_ahead) {
     if (is_turn_over(team) | (team->runs_since_post >= COORDINATOR_PATIENCE)) return;
-    uint64_t words = load_record(*child, false);
+    uint64_t words = load_record(child, is_ahead);
     fence_release();
+    if (is_ahead && !launches_tails(LOADED_FIELD(words, kernel))) return;
     if (!loaded_suits_members(team, words) || lane_index() != 0) return;
     NOTE_PATH(early_post);
-    post(team, *child);
+    if (is_ahead) NOTE_PATH(posted_ahead);
+    post(team, is_ahead ? child | POSTED_AHEAD : child);
     team->has_posted = true;
     team->runs_since_post = 0;
 }
@@ -121,10 +124,10 @@ INLINE void post_early(Team *team) {
     if (!USES(CONTINUATION)) return;
     bool has_other_streams = FACT(BROOD_TWINS_LAUNCH) && GRAPH_HAS(BROOD_UNORDERED | BROOD_STREAMS);
     if (GRAPH_HAS(BROOD_IMPLICIT) && team->implicit_last)
-        post_if_suited(team, &team->implicit_first);
+        post_if_suited(team, team->implicit_first, false);
     else if (has_other_streams && team->queued)
-        post_if_suited(team,
-                       (const Ref *)&team->local_queue[min(team->queued, LOCAL_QUEUE_SIZE) - 1]);
+        post_if_suited(team, (Ref)team->local_queue[min(team->queued, LOCAL_QUEUE_SIZE) - 1],
+                       false);
 }
 
 // Members leave only once the post has landed, so it cannot land in a record that is freed.
@@ -152,12 +155,29 @@ INLINE Links copy_tail_of(Team *team, Ref parent) {
     return links;
 }
 
-// When the members have ended a grid that launches tails. The leader's whole warp calls.
+// While the members run a grid that launches tails. If the first of those comes in time, they need
+// nothing of us between the two. The leader's whole warp calls this and the next.
+INLINE void post_tail_ahead(Team *team, Ref grid) {
+    const uint32_t *places[] = {&record_at(grid)->links.tail_first,
+                                &persistent_of(team)->head.link};
+    const uint32_t *place = lane_index() ? places[1] : places[0];
+    Ref tail;
+#pragma unroll 1
+    for (;; __nanosleep(0)) {
+        uint32_t seen = lane_index() < 2 ? load_relaxed(place) : 0;
+        if ((int32_t)(FROM_LANE(seen, 1) - arrivals_due(team)) >= 0) return;
+        if ((tail = FROM_LANE(seen, 0))) break;
+    }
+    post_if_suited(team, tail, true);
+    sync_warp();
+}
+
+// When they have ended it.
 INLINE void post_tail(Team *team) {
     sync_warp();
     Ref tail = load_relaxed(&record_at(team->grid)->links.tail_first);
     team->record.links.tail_first = tail;
-    if (tail) post_if_suited(team, &team->record.links.tail_first);
+    if (tail && !team->has_posted) post_if_suited(team, tail, false);
 }
 
 // The grids that some member may still look at, one for each lane.
@@ -208,6 +228,7 @@ INLINE Ready coordinate(Team *team, Unfinished *grid) {
         return Ready{above.tail_first, above.parent};
     }
     if (grid->ref == ref) grid->ref = 0;
+    if (launches_tails(team->record.kernel)) post_tail_ahead(team, ref);
     finish_grids(team, grid);
     if (lane == 0) {
         record_at(ref)->links.parent = team->record.links.parent = parent;

@@ -13,7 +13,7 @@ INLINE void join_persistent(Team *team, Ref persistent) {
     team->member_rank = is_second ? before / SECOND_MEMBER + SECOND_MEMBER : before % SECOND_MEMBER;
     change_state(team, STATE(UNASSIGNED), TEAM_MEMBER);
     team->member_footprint = team->footprint = team->record.size & FOOTPRINT_MASK;
-    team->rounds = team->post_parity = team->excused = 0;
+    team->rounds = team->posts = team->excused = 0;
     team->record.next_chunk = NO_CHUNKS_LEFT;
 }
 
@@ -25,13 +25,13 @@ INLINE void settle_rank(Team *team, uint32_t enrolled) {
 
 // The leader's whole warp calls. Lanes that waited apart would be slow to come together.
 INLINE Ref await_post(Team *team) {
-    const uint64_t *place = &persistent_of(team)->post;
-    uint32_t parity = team->post_parity;
+    const uint64_t *place = next_post(team);
+    uint32_t parity = next_parity(team);
     uint64_t post;
 #pragma unroll 1
-    while (((post = load_relaxed_wide(place)) >> 32 & POST_PARITY) == parity) __nanosleep(0);
+    while (((post = load_relaxed_wide(place)) >> 32 & POST_PARITY) != parity) __nanosleep(0);
     sync_warp();
-    team->post_parity = parity ^ POST_PARITY;
+    if (lane_index() == 0) team->posts++;
     if (!team->rounds && lane_index() == 0) settle_rank(team, post >> 32 & ~POST_PARITY);
     sync_warp();
     return (Ref)post;
@@ -176,8 +176,10 @@ INLINE bool follow(Team *team) {
         uint32_t arrived = is_excused ? 0 : arrive(arrivals);
         bool is_same_share = had_one_block & has_same_shape(team, words);
         bool goes_on = is_same_share || (ref && loaded_suits_members(team, words));
+        bool waits = goes_on && !is_excused;
         if (!goes_on) {
             ref = await_post(team);
+            if (FACT(BROOD_HAS_WIDE_TAILS)) waits = ref & POSTED_AHEAD, ref &= ~POSTED_AHEAD;
             if (!ref) return false;
             words = load_record(ref, true);
             is_same_share = had_one_block & has_same_shape(team, words);
@@ -190,7 +192,7 @@ INLINE bool follow(Team *team) {
         has_blocks = take_share(team, ref, is_same_share);
         sync_warp();
         if (!has_blocks) has_blocks = run_ahead(team);
-        else if (goes_on && !is_excused) await_count(arrivals, arrived, arrivals_due(team));
+        else if (waits) await_count(arrivals, arrived, arrivals_due(team));
         sync_warp();
     }
     if (lane == 0) trace_record(BROOD_EVENT_START, team->grid);

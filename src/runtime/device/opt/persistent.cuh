@@ -13,12 +13,15 @@
 
 // It lies in a record's unit. Its count is of those who may still look at it.
 typedef struct PersistentGrid {
-    Record head;   // `next_chunk` counts those who enrol, and `link` all arrivals
-    uint64_t post; // a grid, or 0 to dismiss them; then those enrolled, and the post's parity
+    Record head; // `next_chunk` counts those who enrol, and `link` all arrivals
+    // A grid, or 0 to dismiss them; then those enrolled, and a parity. These serve in turn, since a
+    // slow member may have yet to see the post before.
+    uint64_t posts[2];
 } PersistentGrid;
 
 #define ENROLMENT_CLOSED 0x80000000u
 #define POST_PARITY 0x80000000u
+#define POSTED_AHEAD 0x80000000u // with a grid that must wait for the barrier
 
 // Those who enrol are counted in the two halves of a word. A multiprocessor's second worker ranks
 // after all first ones, so that a grid of few long blocks gets a multiprocessor for each.
@@ -32,6 +35,11 @@ INLINE uint32_t count_enrolled(uint32_t enrolled) {
 INLINE PersistentGrid *persistent_of(const Team *team) {
     return (PersistentGrid *)record_at(team->persistent);
 }
+
+INLINE uint64_t *next_post(const Team *team) {
+    return &persistent_of(team)->posts[team->posts % 2];
+}
+INLINE uint32_t next_parity(const Team *team) { return team->posts & 2 ? 0 : POST_PARITY; }
 
 INLINE bool is_persistent_work(uint32_t kernel, uint64_t blocks) {
     return (~kernel >> 16 & (BROOD_WIDE | BROOD_DETACHED)) == 0 && blocks <= LONGEST_STRIDING_GRID;

@@ -52,7 +52,7 @@ typedef struct __align__(16) Team {
     Ref persistent; // that it coordinates or is a member of
     uint32_t stop;  // STOP_ bits, when the block has suspended
 
-    uint32_t member_count, member_footprint, rounds, post_parity;
+    uint32_t member_count, member_footprint, rounds, posts;
     union {
         uint32_t member_rank; // a member's
         uint32_t enrolled;    // a coordinator's; see count_enrolled()
