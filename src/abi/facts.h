@@ -3,6 +3,8 @@
 // a program does not need.
 #pragma once
 
+#include "abi/layout.h"
+
 // What a kernel does, through all that it calls, and what the lowering has decided about it.
 typedef enum BroodTrait {
     BROOD_BRIEF = 1 << 0, // no loop and no call: a block ends within microseconds
@@ -200,7 +202,8 @@ typedef enum BroodSlot {
     BROOD_SLOT_TASK_OWNER,
     BROOD_SLOT_TASK_CHAINS,
     BROOD_SLOT_TASK_NEXT,
-    BROOD_SLOT_IMPLICIT_LAST,
+    BROOD_SLOT_TASK_WORD, // the first of BROOD_TASK_WORDS
+    BROOD_SLOT_IMPLICIT_LAST = BROOD_SLOT_TASK_WORD + BROOD_TASK_WORDS,
     BROOD_SLOT_TAIL_LAST,
     BROOD_SLOT_LOCALS, // local addresses
     BROOD_SLOT_STACK_BASE,

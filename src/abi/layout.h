@@ -26,6 +26,7 @@ enum {
     BROOD_STATIC_STACK = 2048,      // bytes of stack that recursion has at the default limit
     BROOD_CALLEE_FRAMES = 1024,     // bytes past those, for the calls that its deepest frame makes
     BROOD_TASK_SLICE = 528,         // bytes that each warp of a worker with tasks has at least
+    BROOD_TASK_WORDS = 16,          // past its header, that a task gets in registers
     BROOD_TASK_LAUNCHES = 4,        // that a task may make in one round without asking
     BROOD_MAX_THREADS = 1024,
     BROOD_DISPATCHER_THREADS = 256,

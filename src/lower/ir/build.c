@@ -154,9 +154,12 @@ void change_space(Program *program, PtxInst *inst, const char *space) {
     Text spelling = {.arena = program->arena};
     text_append(&spelling, inst->name);
     if (inst->op == PTX_OP_ST && inst->space == PTX_GENERIC) text_format(&spelling, ".%s", space);
-    for (uint32_t i = 0; i < inst->modifier_count; i++)
+    for (uint32_t i = 0; i < inst->modifier_count; i++) {
+        const char *modifier = inst->modifiers[i];
         text_format(&spelling, ".%s",
-                    starts_with(inst->modifiers[i], "param") ? space : inst->modifiers[i]);
+                    starts_with(modifier, "param") || starts_with(modifier, "local") ? space
+                                                                                     : modifier);
+    }
     ptx_respell(program->module, inst, spelling.bytes);
 }
 

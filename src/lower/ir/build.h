@@ -80,7 +80,7 @@ void share_locals(Body *body, const Body *other);
 // Replaces `variable` in `inst` with `base + offset`, an address in the variable's own space.
 void rebase_variable(Builder *builder, PtxInst *inst, PtxVariable *variable, PtxOperand base,
                      int64_t offset);
-// Changes an access to a parameter, or a generic store.
+// Changes an access to a parameter or a local, or a generic store.
 void change_space(Program *program, PtxInst *inst, const char *space);
 
 // The bytes that a register takes in memory, and its way there and back.

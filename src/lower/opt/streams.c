@@ -143,7 +143,12 @@ static void follow_created_streams(Program *program, Body *body) {
         if (is_used_once(program->arena, &variable)) VEC_PUSH(program->arena, &found, variable);
         else note_calls(program, &variable);
     }
-    VEC_EACH (variable, &found) rewrite(program, body, variable);
+    size_t touches = search.touches.count;
+    VEC_EACH (variable, &found) {
+        rewrite(program, body, variable);
+        touches -= variable->loads.count + variable->creations.count;
+    }
+    if (found.count && !touches) body->local_bytes = 0; // or a wait would save them
 }
 
 // The same for the thread's own stream, if one launch is all that can ever go there.

@@ -99,6 +99,10 @@ static void replace_parameter(Context *context, PtxInst *inst, Virtual form) {
     for (size_t i = 0; i < kernel->function->parameters.count; i++) {
         if (kernel->function->parameters.items[i] != variable) continue;
         uint32_t offset = context->parameter_offsets[i];
+        if (form == AS_TASK && inst->op == PTX_OP_LD) {
+            access_task_record(builder, kernel, inst, offset + inst->operands[1].value);
+            return;
+        }
         bool is_copied = is_twin && inst->op == PTX_OP_LD &&
                          offset + variable->size <= BROOD_COPIED_ARGUMENTS &&
                          kernel->argument_alignment <= 16;
@@ -165,8 +169,8 @@ void virtualise(Program *program, const Kernel *kernel, Body *body, Virtual form
             continue;
         }
         if (form == AS_TWIN) replace_shared(&context, inst);
-        if (form != AS_HELD) replace_parameter(&context, inst, form);
         if (form != AS_BATCH) drop_read_only_promise(program, inst);
+        if (form != AS_HELD) replace_parameter(&context, inst, form);
     }
     dissolve_parameters(program, body);
 }

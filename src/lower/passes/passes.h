@@ -47,6 +47,10 @@ void defer_launches(Program *program, Body *body);
 // Expands the runtime calls of a root's body, and has it run the small children itself.
 void expand_root(Program *program, Kernel *kernel, Body *body);
 
+// task.c
+// Points a load or a store at this offset past the start of the task's arguments.
+void access_task_record(Builder *builder, const Kernel *kernel, PtxInst *inst, int64_t offset);
+
 // context.c
 typedef enum Virtual { AS_TWIN, AS_BATCH, AS_GRID, AS_TASK, AS_HELD } Virtual;
 void virtualise(Program *program, const Kernel *kernel, Body *body, Virtual form);

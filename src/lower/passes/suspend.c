@@ -107,6 +107,7 @@ void plan_suspension(Program *program, Body *body, const Insts *places, Suspensi
         bytes = larger(bytes, move_registers(NULL, &site.kept, NULL, NO_OPERAND, 0));
         VEC_PUSH(arena, &suspension->sites, site);
     }
+    suspension->kept_alignment = alignment;
     suspension->kept_offset = reserve_local(body, bytes, alignment);
 }
 

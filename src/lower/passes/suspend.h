@@ -13,8 +13,8 @@ typedef struct Site {
 
 typedef struct Suspension {
     VEC(Site) sites;
-    uint32_t kept_offset; // in the body's locals
-    PtxOperand site;      // the register with the number of the thread's site
+    uint32_t kept_offset, kept_alignment; // in the body's locals
+    PtxOperand site;                      // the register with the number of the thread's site
 } Suspension;
 
 // Call while the body still names its special registers and parameters.

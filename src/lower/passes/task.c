@@ -42,32 +42,102 @@ static PtxLabel *rewrite_stop(Builder *cold, const Suspension *suspension, size_
     return resume;
 }
 
-static void move_frame(Builder *builder, bool saves) {
-    PtxVariable words = {.alignment = 4, .size = align_up(builder->body->local_bytes, 4)};
-    PtxOperand frame = call_scheduler(builder, "brood_task_frame"),
-               locals = get_slot(builder, BROOD_SLOT_LOCALS);
-    if (saves) copy_bytes(builder, &words, "st.global.b%u", frame, 0, "ld.local.b%u", locals, 0);
-    else copy_bytes(builder, &words, "st.local.b%u", locals, 0, "ld.global.b%u", frame, 0);
+static PtxOperand task_word(Builder *builder, int64_t offset) {
+    return get_slot(builder, (BroodSlot)(BROOD_SLOT_TASK_WORD + offset / 4));
 }
 
-static void add_stops(Builder *head, Builder *tail, const Insts *stops) {
+// False unless the load is of whole words that the task has in registers.
+static bool load_from_words(Builder *builder, const Kernel *kernel, PtxInst *load, int64_t offset) {
+    const PtxOperand *to = load->operands;
+    uint32_t size = ptx_type_size(load->types[0]), count = to->kind == PTX_VECTOR ? to->count : 1;
+    if (to->kind == PTX_VECTOR) to = to->items;
+    if (kernel->argument_alignment > BROOD_RECORD_ALIGNMENT || (size != 4 && size != 8) ||
+        offset < 0 || offset % 4 || offset + (int64_t)count * size > (int64_t)BROOD_TASK_WORDS * 4)
+        return false;
+    for (uint32_t i = 0; i < count; i++)
+        if (to[i].kind != PTX_REGISTER || ptx_type_size(to[i].reg->type) != size) return false;
+    unguard(builder, load);
+    for (uint32_t i = 0; i < count; i++, offset += size) {
+        PtxOperand value = task_word(builder, offset);
+        if (size == 8) {
+            PtxOperand halves[] = {value, task_word(builder, offset + 4)};
+            value =
+                (PtxOperand){.kind = PTX_VECTOR,
+                             .count = 2,
+                             .items = arena_copy(builder->program->arena, halves, sizeof halves)};
+        }
+        EMIT(builder, sized(builder, "mov.b%u", size), to[i], value);
+    }
+    ptx_remove(builder->body->function, load);
+    return true;
+}
+
+void access_task_record(Builder *builder, const Kernel *kernel, PtxInst *inst, int64_t offset) {
+    if (inst->op == PTX_OP_LD && load_from_words(builder, kernel, inst, offset)) return;
+    inst->operands[inst->op == PTX_OP_LD] =
+        address(builder, call_scheduler(builder, "brood_batch_arguments"), offset);
+    change_space(builder->program, inst, "global");
+}
+
+// A frame follows the arguments. It has the registers that are kept, and then the locals.
+typedef struct Frame {
+    uint32_t kept, locals, local_bytes;
+} Frame;
+
+static void move_locals(Builder *builder, const Frame *frame, bool saves) {
+    PtxVariable words = {.alignment = 4, .size = frame->local_bytes};
+    PtxOperand record = call_scheduler(builder, "brood_batch_arguments"),
+               locals = get_slot(builder, BROOD_SLOT_LOCALS);
+    if (saves)
+        copy_bytes(builder, &words, "st.global.b%u", record, frame->locals, "ld.local.b%u", locals,
+                   0);
+    else
+        copy_bytes(builder, &words, "st.local.b%u", locals, 0, "ld.global.b%u", record,
+                   frame->locals);
+}
+
+// What saves and restores registers after `last` uses the frame instead of the locals.
+static void keep_in_record(Kernel *kernel, Builder *tail, const PtxInst *last, int64_t shift) {
+    for (PtxInst *inst = last->next, *next; inst; inst = next) {
+        next = inst->next;
+        if (inst->space != PTX_LOCAL || (inst->op != PTX_OP_LD && inst->op != PTX_OP_ST)) continue;
+        Builder here = builder_at(tail->program, tail->body, inst);
+        access_task_record(&here, kernel, inst,
+                           inst->operands[inst->op == PTX_OP_LD].value + shift);
+    }
+}
+
+// Returns where the frame ends.
+static uint32_t add_stops(Kernel *kernel, Builder *head, Builder *tail, const Insts *stops) {
+    Body *body = tail->body;
     Suspension suspension = {0};
-    plan_suspension(tail->program, tail->body, stops, &suspension);
+    Frame frame = {.local_bytes = align_up(body->local_bytes, 4)};
+    plan_suspension(tail->program, body, stops, &suspension);
+    frame.kept = align_up(kernel->argument_bytes, suspension.kept_alignment);
+    frame.locals = frame.kept + body->local_bytes - suspension.kept_offset;
+    body->local_bytes = frame.local_bytes;
+    int64_t shift = (int64_t)frame.kept - suspension.kept_offset;
+
     PtxLabel *suspend = new_label(tail), *resume = new_label(tail), *done = new_label(tail);
     PtxLabel **resume_at = ARENA_ARRAY(tail->program->arena, PtxLabel *, stops->count);
     suspension.site = get_slot(head, BROOD_SLOT_TASK_SITE);
     jump_unless_equal(head, suspension.site, BROOD_SITE_START, resume);
     EMIT(tail, "mov.b32", suspension.site, integer(BROOD_SITE_START));
     jump_if(tail, NO_OPERAND, done);
+    PtxInst *last = body->function->last;
     for (size_t i = 0; i < stops->count; i++)
         resume_at[i] = rewrite_stop(tail, &suspension, i, suspend);
+    keep_in_record(kernel, tail, last, shift);
     place_label(tail, resume);
-    move_frame(tail, false);
+    move_locals(tail, &frame, false);
+    last = body->function->last;
     emit_resumption(tail, &suspension, resume_at);
+    keep_in_record(kernel, tail, last, shift);
     place_label(tail, suspend);
-    move_frame(tail, true);
+    move_locals(tail, &frame, true);
     place_label(tail, done);
     set_slot(tail, BROOD_SLOT_TASK_SITE, suspension.site);
+    return frame.locals + frame.local_bytes;
 }
 
 static void build_task(Program *program, Kernel *kernel) {
@@ -78,10 +148,9 @@ static void build_task(Program *program, Kernel *kernel) {
     Builder head = builder_at(program, body, body->function->first),
             tail = builder_at(program, body, NULL);
     call_scheduler(&head, "brood_task_begin");
-    if (stops.count) add_stops(&head, &tail, &stops);
+    uint32_t bytes = stops.count ? add_stops(kernel, &head, &tail, &stops) : kernel->argument_bytes;
     if (kernel->traits & BROOD_OBSERVES) call_scheduler(&tail, "brood_task_acquire");
-    uint32_t frame = stops.count ? align_up(body->local_bytes, 4) : 0;
-    kernel->task_bytes = larger(align_up(kernel->argument_bytes, 4) + frame, 1);
+    kernel->task_bytes = larger(bytes, 1);
     kernel->graph->task_units = larger(kernel->graph->task_units, record_units(kernel));
 }
 

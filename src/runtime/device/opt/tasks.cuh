@@ -49,14 +49,31 @@ INLINE Ref end_task(Ref ref, Ref parent, bool is_last) {
     return complete_for_task(is_last ? parent : ref, pending);
 }
 
+// Its arguments and its frame come along with its header. The L1 cache would not keep them, since
+// other teams empty it all the time.
+INLINE void load_task_words(const Record *record) {
+#define LOAD_QUAD(index)                                                                           \
+    if (BROOD_HEADER_BYTES + index * 16 < FACT(BROOD_TASK_UNITS) * BROOD_RECORD_UNIT) {            \
+        uint4 quad = ((const uint4 *)(record + 1))[index];                                         \
+        SET(TASK_WORD + index * 4, quad.x);                                                        \
+        SET(TASK_WORD + index * 4 + 1, quad.y);                                                    \
+        SET(TASK_WORD + index * 4 + 2, quad.z);                                                    \
+        SET(TASK_WORD + index * 4 + 3, quad.w);                                                    \
+    }
+    static_assert(BROOD_TASK_WORDS == 16, "a slot's number must be a constant");
+    LOAD_QUAD(0) LOAD_QUAD(1) LOAD_QUAD(2) LOAD_QUAD(3)
+#undef LOAD_QUAD
+}
+
 // The lowering puts the tasks' code at `brood_tell.task`. False if the record is something else.
 INLINE bool run_task(Ref ref, Links *links) {
     const Record *record = record_at(ref);
     uint2 launch = *(const uint2 *)&record->kernel;
+    load_task_words(record);
     *links = as_links(load_relaxed_quad(record)); // its stream may be growing
     SET(TASK_SITE, record->site);
     SET(TAIL_LAST, GRAPH_HAS(BROOD_TAILS) ? record->tail_last : 0);
-    if (!(touch_arguments(record) && launch.y & TASK)) {
+    if (!(launch.y & TASK)) {
         push_ready(ref, launch.y);
         return false;
     }

@@ -55,11 +55,5 @@ INLINE void submit_in_task(Ref ref, cudaStream_t stream) {
 // Where tasks may launch many, each asks before it does. If it may not, it waits for its children.
 EXPORT uint32_t brood_task_may_launch(void) { return atomicSub(&task_queue()->allowed, 1) > 0; }
 
-EXPORT uint64_t brood_task_frame(void) {
-    uint32_t kernel = FACT(BROOD_OWN_INDEX);
-    return __cvta_generic_to_global(record_arguments(GET(GRID), kernel) +
-                                    round_up(KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_BYTES), 4));
-}
-
 // A task that has read a flag calls when it stops, for the reason in acquire_for_followers().
 EXPORT void brood_task_acquire(void) { fence_acquire(); }
