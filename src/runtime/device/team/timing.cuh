@@ -26,9 +26,16 @@ INLINE bool is_known_slow(uint32_t kernel, uint64_t blocks) {
            (int64_t)load_relaxed_wide(votes_for(kernel, blocks)) > BROOD_MOST_VOTES;
 }
 
+// Timing would make each short grid of a batch a tenth longer (lightfield), so the last stands for
+// all.
+INLINE bool is_timed(void) {
+    return SELF_HAS(BROOD_REAL_IF_SLOW) && !(runs_on(FACT(BROOD_OWN_TRAITS)) && GET(IS_ON_BATCH)) &&
+           team_thread() == 0;
+}
+
 // All the team's threads call this before a run, and brood_end_timing() after it.
 INLINE void start_timing(void) {
-    if (SELF_HAS(BROOD_REAL_IF_SLOW) && team_thread() == 0) own_team()->turn_start = clock();
+    if (is_timed()) own_team()->turn_start = clock();
 }
 
 // Since the last call for this kernel, at about two to a nanosecond.
@@ -51,11 +58,11 @@ INLINE uint32_t timed_blocks(const Team *team, uint64_t blocks) {
 // A grid costs the tree its share of the GPU, or as much of a block's time as no like grid shared.
 EXPORT void brood_end_timing(void) {
     const Team *team = own_team();
-    if (team_thread() != 0) return;
+    if (!is_timed()) return;
     bool returns = FACT(BROOD_TWINS_LAUNCH) && GRAPH_HAS(BROOD_TAILS | BROOD_SUSPENDS);
     uint32_t slow = returns ? SLOW_RETURNING_CYCLES : SLOW_GRID_CYCLES;
     uint32_t cycles = (uint32_t)clock() - team->turn_start;
-    // A vote would make a short grid of these kinds a tenth longer (lightfield).
+    // A vote would make a short grid of these kinds a tenth longer.
     if (cycles < slow && (!SELF_HAS(BROOD_WIDE) || team->state == TEAM_IN_BATCH)) return;
     uint64_t blocks = count_blocks(team->record.grid_x, team->record.grid_yz);
     uint32_t timed = timed_blocks(team, blocks);
