@@ -215,6 +215,11 @@ INLINE void store_relaxed_wide(uint64_t *word, uint64_t value) {
     asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::GLOBAL(word), "l"(value) : "memory");
 }
 
+// ptxas makes a function wait for an atomicAnd() before it returns, even with the result unused.
+INLINE void clear_atomically(uint32_t *word, uint32_t bits) {
+    asm volatile("red.relaxed.gpu.global.and.b32 [%0], %1;" ::GLOBAL(word), "r"(~bits) : "memory");
+}
+
 INLINE void prefetch(const void *address) {
     asm volatile("prefetch.global.L1 [%0];" ::GLOBAL(address));
 }

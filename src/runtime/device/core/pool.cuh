@@ -38,7 +38,7 @@ INLINE BroodCursor *cursor_of(Pool pool) {
 INLINE void clear_bits(uint64_t map, Ref first, Ref end) {
 #pragma unroll 1
     for (Ref at = first; at < end; at = (at | 31) + 1)
-        atomicAnd(map_word(map, at), ~(low_bits(end - at) << at % 32));
+        clear_atomically(map_word(map, at), low_bits(end - at) << at % 32);
 }
 
 OUTLINE void brood_pool_free(uint64_t map, Ref first, uint32_t units) {
@@ -48,7 +48,7 @@ OUTLINE void brood_pool_free(uint64_t map, Ref first, uint32_t units) {
 // The caller has finished with the units. Its stores to them land before the next owner's, whose
 // claim takes two trips to L2.
 INLINE void pool_free(Pool pool, Ref first, uint32_t units) {
-    if (units == 1) atomicAnd(map_word(pool.map, first), ~(1u << first % 32));
+    if (units == 1) clear_atomically(map_word(pool.map, first), 1u << first % 32);
     else brood_pool_free(pool.map, first, units);
 }
 

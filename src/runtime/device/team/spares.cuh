@@ -5,7 +5,7 @@
 #include "runtime/device/team/team.cuh"
 
 INLINE void return_spare_records(uint64_t map, uint64_t spare) {
-    if ((uint32_t)spare) atomicAnd(map_word(map, (Ref)(spare >> 32) * 32), ~(uint32_t)spare);
+    if ((uint32_t)spare) clear_atomically(map_word(map, (Ref)(spare >> 32) * 32), spare);
 }
 
 // Claims another word of the map for the worker, less the units that it returns. May return 0.
