@@ -37,6 +37,14 @@ INLINE Ref await_post(Team *team) {
     return (Ref)post;
 }
 
+// Where the member's share stays, so does what its copy says of chunks.
+INLINE void replace_copy(Team *team, uint64_t words, bool is_same_share) {
+    sync_warp();
+    if (lane_copies() & !(is_same_share & (lane_index() == LANE_OF(next_chunk))))
+        ((uint64_t *)&team->record)[lane_index()] = words;
+    sync_warp();
+}
+
 // The leader's whole warp calls these three. They give the member its share of the grid that it has
 // a copy of, and are false if it has none.
 INLINE bool take_block(Team *team) {
@@ -55,7 +63,7 @@ INLINE bool keep_share(Team *team) {
 INLINE bool take_share(Team *team, Ref grid, bool is_same_share) {
     if (lane_index() == 0) {
         team->grid = grid;
-        team->record.next_chunk = NO_CHUNKS_LEFT;
+        if (!is_same_share) team->record.next_chunk = NO_CHUNKS_LEFT;
         if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) || !is_same_share)
             team->idle_members = count_idle_members(team);
     }
@@ -65,12 +73,14 @@ INLINE bool take_share(Team *team, Ref grid, bool is_same_share) {
                              : take_block(team);
 }
 
-// Whether these words are of work for the members, in the same shape as the team's copy.
+// Whether these words are of work for the members that is shared out as the team's copy was.
 INLINE bool has_same_shape(const Team *team, uint64_t words) {
+    uint32_t striding = team->block_end_x ? 0 : (BROOD_BRIEF | BROOD_EVEN | BROOD_WIDE) << 16;
     uint32_t lane = lane_index(), size = words >> 32;
     uint32_t footprint = members_split() ? team->record.size : team->member_footprint;
     bool suits = is_members_kind((uint32_t)words, size, own_blocks(team)) &&
-                 !((size ^ footprint) & FOOTPRINT_MASK);
+                 !((size ^ footprint) & FOOTPRINT_MASK) &&
+                 !(((uint32_t)words ^ team->record.kernel) & striding);
     bool differs = (lane == LANE_OF(size) & !suits) |
                    (lane == LANE_OF(grid_x) & words != *(const uint64_t *)&team->record.grid_x);
     return !any_lane(differs);
@@ -142,10 +152,7 @@ INLINE void start_member_batch(Team *team) {
 INLINE void step_member_batch(Team *team, uint32_t units) {
     Ref ref = team->grid + units, last = team->batch_last;
     uint64_t words = load_record(ref, false);
-    sync_warp();
-    if (lane_copies() & (lane_index() != LANE_OF(next_chunk)))
-        ((uint64_t *)&team->record)[lane_index()] = words;
-    sync_warp();
+    replace_copy(team, words, true);
     if (lane_index() != 0) return;
     NOTE_PATH(member_batch);
     team->grid = ref;
@@ -161,12 +168,11 @@ INLINE void step_member_batch(Team *team, uint32_t units) {
 INLINE bool follow(Team *team) {
     uint32_t lane = lane_index();
     if (lane == 0 && team->rounds) trace_record(BROOD_EVENT_END, team->grid);
-    // Without the counter it had one block, which is also its share of a next grid in that shape.
-    bool had_one_block = team->record.next_chunk == NO_CHUNKS_LEFT;
-    bool has_blocks = !members_split() && !had_one_block &&
-                      BY_FIRST_LANE(team->block_end_x && take_further_run(team));
+    // One block or a stride is also its share of a next grid in that shape.
+    bool has_fixed_share = !has_runs_to_claim(team);
+    bool has_blocks = !members_split() && !has_fixed_share && BY_FIRST_LANE(take_further_run(team));
 #pragma unroll 1
-    for (; !has_blocks; had_one_block = false) {
+    for (; !has_blocks; has_fixed_share = false) {
         Ref ref = successor_of(team);
         uint64_t words = ref ? load_record(ref, false) : 0;
         uint32_t *arrivals = &persistent_of(team)->head.link, rounds = team->rounds + 1;
@@ -174,7 +180,7 @@ INLINE bool follow(Team *team) {
                           loaded_suits_members(team, words);
         if (is_excused && lane == 0) NOTE_PATH(no_barrier);
         uint32_t arrived = is_excused ? 0 : arrive(arrivals);
-        bool is_same_share = had_one_block & has_same_shape(team, words);
+        bool is_same_share = has_fixed_share & has_same_shape(team, words);
         bool goes_on = is_same_share || (ref && loaded_suits_members(team, words));
         bool waits = goes_on && !is_excused;
         if (!goes_on) {
@@ -182,9 +188,9 @@ INLINE bool follow(Team *team) {
             if (FACT(BROOD_HAS_WIDE_TAILS)) waits = ref & POSTED_AHEAD, ref &= ~POSTED_AHEAD;
             if (!ref) return false;
             words = load_record(ref, true);
-            is_same_share = had_one_block & has_same_shape(team, words);
+            is_same_share = has_fixed_share & has_same_shape(team, words);
         }
-        keep_record(team, words);
+        replace_copy(team, words, is_same_share);
         if (lane == 0) {
             team->rounds = rounds;
             if (goes_on) team->excused += excused_members(team->idle_members, rounds);
