@@ -17,6 +17,12 @@ Map find_late_collectives(Program *program, const Kernel *kernel, PtxFunction *f
 // bypass.c
 void find_bypasses(Program *program);
 
+// hazards.c
+bool must_be_lone(Program *program, const Kernel *kernel);
+// Needs `must_be_lone` set in the graph's kernels. `tree` gets the kernels that a tree may have.
+bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree);
+bool needs_our_library(const Program *program, const Kernels *tree);
+
 // independence.c
 void find_reaches(Program *program);
 // Whether several lanes of its twin may launch together into a chain that stands still meanwhile.

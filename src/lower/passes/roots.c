@@ -1,6 +1,6 @@
 // Adds the kernels that stand for a launch from the host. A root is the user's kernel with launches
-// that make records; a seed makes one record of the host's own launch. Needs the workers
-// and the dispatchers, which a lazy root starts.
+// that make records; a seed makes one record of the host's own launch. Needs the workers and the
+// dispatchers, which a lazy root starts.
 #include <stddef.h>
 
 #include "lower/passes/entry.h"

@@ -8,8 +8,8 @@
 // quicker, a trial could only lose, and by much. A few launches are always worth one.
 static const float MS_IN_ORDER = 0.003F, MS_SIDE_BY_SIDE = 0.0005F, MS_TO_RISK = 0.1F;
 
-// The first copy from the device takes the host 0.35 ms. A long tree hides most of that, and many
-// short ones make up for it.
+// The first copy from the device takes the host up to 0.5 ms. A long tree hides most of that, and
+// many short ones make up for it.
 static const float SHORTEST_TALLIED_MS = 0.15F, LEAST_SPENT_FOR_TALLY_MS = 3;
 
 // That a tree leaves even in a program with one stream, and the part of those for a dispatcher.

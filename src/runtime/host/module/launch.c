@@ -308,8 +308,8 @@ static cudaError_t launch_tree(Tree *tree) {
     return note_finish(tree->context, &tree->booking, stream);
 }
 
-// The first copy takes the host 0.5 ms, in which the tree may as well run. Without copies the trees
-// are only slower, so the user is not to hear of a failure.
+// Comes after the launch, so that the tree runs while the host sets up its first copy. Without
+// copies the trees are only slower, so the user is not to hear of a failure.
 static void ask_device(const Tree *tree, const Visit *visit) {
     bool fetches = are_votes_due(tree->context, tree->kernel->graph);
     if (tree->trial.is_timed) advance_tally(tree->context, tree->index);
