@@ -36,6 +36,17 @@ static void test_streams(void) {
     EXPECT(entry_has(after("streams", twice), "parent$flat", "StreamCreate"));
 }
 
+static void test_copies_of_streams(void) {
+#define MAY_BE_TAIL(copying)                                                                       \
+    is_noted(after("facts", KERNEL("child", "") KERNEL("parent", NEW_STREAM copying LAUNCH_IN(     \
+                                                                     "child", "1", "1", "%d3"))),  \
+             "parent", "tails")
+    EXPECT(!MAY_BE_TAIL("mov.b64 %d3, %d2;"));
+    EXPECT(!MAY_BE_TAIL("setp.eq.s64 %p, %d1, 0; mov.b64 %d3, %d2;"));
+    EXPECT(MAY_BE_TAIL("mov.b64 %d3, %d2; @%p mov.b64 %d3, 3;"));
+    EXPECT(MAY_BE_TAIL("mov.b64 %d3, %d2; st.global.u64 [word], %d1;"));
+}
+
 static void test_aliases(void) {
     LowerOptions options = {.dump_after = "aliases", .has_aliases = true};
     const char *fence = "fence.proxy.alias", *dump = dump_with(FAMILY(""), options);
@@ -206,6 +217,7 @@ int main(void) {
     test_flatten();
     test_emulate();
     test_streams();
+    test_copies_of_streams();
     test_aliases();
     test_twins();
     test_suspension();

@@ -19,7 +19,8 @@ typedef struct Search {
 
 // What is done with one variable that holds streams. Each launch's load stands at the same index.
 typedef struct Variable {
-    Insts creations, loads, destructions, launches, launch_loads, event_calls;
+    Insts creations, loads, destructions, launches, launch_loads;
+    Insts other_calls; // those with events, and launches whose stream is a copy
 } Variable;
 
 // Notes what is done with `reg`, the address of a local. False if it goes where we cannot follow.
@@ -27,6 +28,7 @@ static bool follow_address(Search *search, const PtxRegister *reg, int64_t offse
     if (search->uses.writers[reg->index].count != 1) return false;
     VEC_EACH (reader, &search->uses.readers[reg->index]) {
         PtxInst *inst = *reader, *call = call_taking(inst, 0), *print = call_taking(inst, 1);
+        if (inst->op == PTX_OP_SETP) continue; // a test for NULL keeps no address
         const PtxOperand *operands = inst->operands;
         bool adds = inst->op == PTX_OP_ADD && operands[2].kind == PTX_INTEGER;
         if ((adds || inst->op == PTX_OP_MOV || inst->op == PTX_OP_CVTA) &&
@@ -61,26 +63,36 @@ static bool comes_only_from(const Search *search, const PtxRegister *reg, int64_
     return loads == search->uses.writers[reg->index].count;
 }
 
-static bool sort_load(const Search *search, Variable *variable, PtxInst *load, int64_t offset) {
+// `load` wrote the handle, or is NULL if that is a copy, such as an inlined function's parameter.
+static bool sort_readers(const Search *search, Variable *variable, const PtxRegister *handle,
+                         PtxInst *load) {
     Arena *arena = search->program->arena;
-    const PtxOperand *handle = &load->operands[0];
-    if (handle->kind != PTX_REGISTER || !comes_only_from(search, handle->reg, offset)) return false;
-    VEC_PUSH(arena, &variable->loads, load);
-    VEC_EACH (reader, &search->uses.readers[handle->reg->index]) {
+    VEC_EACH (reader, &search->uses.readers[handle->index]) {
         PtxInst *first = call_taking(*reader, 0), *second = call_taking(*reader, 1);
+        const PtxOperand *copy = &(*reader)->operands[0];
         if (is_call_of(first, CALL_STREAM_DESTROY)) {
             if (!holds(&variable->destructions, first))
                 VEC_PUSH(arena, &variable->destructions, first);
-        } else if (is_call_of(second, CALL_LAUNCH)) {
+        } else if (is_call_of(second, CALL_LAUNCH) && load) {
             VEC_PUSH(arena, &variable->launches, second);
             VEC_PUSH(arena, &variable->launch_loads, load);
-        } else if (is_call_of(first, CALL_STREAM_WAIT) || is_call_of(second, CALL_EVENT_RECORD)) {
-            VEC_PUSH(arena, &variable->event_calls, first ? first : second);
-        } else {
+        } else if (is_call_of(first, CALL_STREAM_WAIT) || is_call_of(second, CALL_EVENT_RECORD) ||
+                   is_call_of(second, CALL_LAUNCH)) {
+            VEC_PUSH(arena, &variable->other_calls, first ? first : second);
+        } else if ((*reader)->op != PTX_OP_MOV || copy->kind != PTX_REGISTER ||
+                   search->uses.writers[copy->reg->index].count != 1 ||
+                   !sort_readers(search, variable, copy->reg, NULL)) {
             return false;
         }
     }
     return true;
+}
+
+static bool sort_load(const Search *search, Variable *variable, PtxInst *load, int64_t offset) {
+    const PtxOperand *handle = &load->operands[0];
+    if (handle->kind != PTX_REGISTER || !comes_only_from(search, handle->reg, offset)) return false;
+    VEC_PUSH(search->program->arena, &variable->loads, load);
+    return sort_readers(search, variable, handle->reg, load);
 }
 
 // False if the variable at `offset` is used for anything but runtime calls.
@@ -106,7 +118,7 @@ static bool is_used_once(Arena *arena, const Variable *variable) {
         VEC_PUSH(arena, &load, variable->launch_loads.items[i]);
         if (leads_to(arena, &variable->creations, &launch, &load)) return false;
     }
-    return !variable->event_calls.count &&
+    return !variable->other_calls.count &&
            !leads_to(arena, &variable->launches, &variable->launches, &variable->creations);
 }
 
@@ -122,7 +134,7 @@ static void rewrite(Program *program, Body *body, const Variable *variable) {
 static void note_calls(Program *program, const Variable *variable) {
     VEC_EACH (launch, &variable->launches)
         map_put_pointer(program->arena, &program->in_created_streams, *launch, *launch);
-    VEC_EACH (call, &variable->event_calls)
+    VEC_EACH (call, &variable->other_calls)
         map_put_pointer(program->arena, &program->in_created_streams, *call, *call);
 }
 
