@@ -65,6 +65,11 @@ __global__ void with_limit() {
     append<<<1, 1, 0, cudaStreamTailLaunch>>>(depth);
 }
 
+// NVIDIA's runtime refuses these streams in this call.
+__global__ void by_call(bool is_tail) {
+    cudaLaunchDevice((void *)count, nullptr, 1, 1, 0, is_tail ? cudaStreamTailLaunch : cudaStreamFireAndForget);
+}
+
 __global__ void link(int left) {
     if (threadIdx.x == 0 && left) link<<<1, 32>>>(left - 1);
 }
@@ -144,6 +149,7 @@ int main() {
     });
     cudaDeviceSetLimit(cudaLimitDevRuntimeSyncDepth, 7);
     repeat("limit", LONG_MS, [](int) { with_limit<<<1, 1>>>(); });
+    repeat("call", LONG_MS, [](int tree) { by_call<<<1, 1>>>(tree % 2); });
     repeat("lanes", LONG_MS, [](int) { lanes_apart<<<1, 2>>>(0); });
     repeat("child's lanes", LONG_MS, [](int) { start_lanes_apart<<<1, 1>>>(); });
     repeat("chain", 100 * LONG_MS, [](int) { long_chain<<<1, 1>>>(); });

@@ -121,6 +121,7 @@ class Paths(unittest.TestCase):
         self.assertEqual(taken["shape"]["tail"], timed + 1)
         self.assertEqual(taken["argument"]["tail"], timed + trees // 2)
         self.assertGreaterEqual(taken["large with two streams"]["tail"], trees)
+        self.assertEqual(taken["call"]["tail"], trees // 2)
         for name in ("memory", "child", "limit", "lanes", "child's lanes", "chain"):
             self.assertEqual(taken[name]["tail"], trees)
 
