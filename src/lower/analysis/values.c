@@ -158,6 +158,14 @@ bool follows_at_once(const PtxInst *opening, const PtxInst *launch) {
     return inst != NULL;
 }
 
+bool all_launches_follow_at_once(Arena *arena, PtxFunction *function) {
+    Uses uses = find_uses(arena, function);
+    PTX_EACH (inst, function)
+        if (runtime_call(inst) == CALL_LAUNCH && !follows_at_once(opening_of(&uses, inst), inst))
+            return false;
+    return true;
+}
+
 bool holds(const Insts *insts, const PtxInst *inst) {
     VEC_EACH (member, insts)
         if (*member == inst) return true;

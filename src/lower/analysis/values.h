@@ -35,6 +35,7 @@ PtxInst *opening_of(const Uses *uses, const PtxInst *launch);
 // Whether no other thread's launch can be ordered between the two, so that the launch may take its
 // place in a stream with its buffer. `opening` may be NULL.
 bool follows_at_once(const PtxInst *opening, const PtxInst *launch);
+bool all_launches_follow_at_once(Arena *arena, PtxFunction *function);
 bool takes_parameter_address(const PtxInst *inst);
 
 bool holds(const Insts *insts, const PtxInst *inst);

@@ -56,11 +56,7 @@ static bool may_be_direct(Program *program, const Kernel *kernel) {
     if (kernel->is_child || has_launching_child(kernel) || !shares_nothing(kernel) ||
         kernel->traits & (BROOD_TAILS | BROOD_OBSERVES) || kernel->graph->task_units)
         return false;
-    Uses uses = find_uses(program->arena, kernel->flat.function);
-    PTX_EACH (inst, kernel->flat.function)
-        if (runtime_call(inst) == CALL_LAUNCH && !follows_at_once(opening_of(&uses, inst), inst))
-            return false;
-    return true;
+    return all_launches_follow_at_once(program->arena, kernel->flat.function);
 }
 
 static void find_in_graph(Program *program, Graph *graph) {

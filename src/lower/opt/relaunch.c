@@ -29,11 +29,7 @@ static bool may_relaunch(Program *program, const Kernel *kernel) {
                                          BROOD_STREAMS | BROOD_RECURSES);
     if ((streams != BROOD_IMPLICIT && streams != BROOD_TAILS) || !like_children(kernel))
         return false;
-    Uses uses = find_uses(program->arena, kernel->flat.function);
-    PTX_EACH (inst, kernel->flat.function)
-        if (runtime_call(inst) == CALL_LAUNCH && !follows_at_once(opening_of(&uses, inst), inst))
-            return false;
-    return true;
+    return all_launches_follow_at_once(program->arena, kernel->flat.function);
 }
 
 void find_relaunches(Program *program) {
