@@ -143,12 +143,17 @@ static void forget_context(Context *context) {
     free(context);
 }
 
-void close_context(Context *context) {
-    if (context->arena) explain_refusals(context);
+// Destroys what its trees have been tracked and timed with.
+static void forget_trees(Context *context) {
     forget_slots(context);
     forget_votes(context);
     forget_trials(context);
     forget_bypasses(context);
+}
+
+void close_context(Context *context) {
+    if (context->arena) explain_refusals(context);
+    forget_trees(context);
     forget_context(context);
 }
 
@@ -162,10 +167,7 @@ void close_image(const Image *image) {
             cudaFree(each->memory);
         if (context->arena) explain_refusals(context);
         forget_setup(context);
-        forget_slots(context);
-        forget_votes(context);
-        forget_trials(context);
-        forget_bypasses(context);
+        forget_trees(context);
         end_visit(&visit);
     }
     pthread_mutex_lock(&lock);
