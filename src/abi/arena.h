@@ -51,6 +51,33 @@ BROOD_SHARED_CODE BroodPool brood_pool_at(char *memory, uint32_t capacity) {
     return pool;
 }
 
+// A pool for the small blocks of device code's malloc.
+typedef struct BroodHeap {
+    BroodCursor *cursor;
+    BroodPool pool;
+    uint8_t *lengths; // of the block that starts at each unit
+} BroodHeap;
+
+// Of its start, which must be zeros.
+BROOD_SHARED_CODE uint64_t brood_heap_head_bytes(uint32_t capacity) {
+    return brood_aligned(sizeof(BroodCursor)) + brood_map_bytes(capacity);
+}
+
+BROOD_SHARED_CODE uint64_t brood_heap_bytes(uint32_t capacity) {
+    return brood_heap_head_bytes(capacity) + (uint64_t)capacity * (BROOD_HEAP_UNIT + 1);
+}
+
+// One word names a heap, so that it can appear while kernels run: its address plus the binary
+// logarithm of its capacity. 0 gives one with no units.
+BROOD_SHARED_CODE BroodHeap brood_heap_at(uint64_t name) {
+    uint32_t log2 = name % BROOD_ARENA_ALIGNMENT, capacity = log2 ? 1u << log2 : 0;
+    char *memory = (char *)(name - log2); // NOLINT(performance-no-int-to-ptr)
+    BroodPool pool = brood_pool_at(memory + brood_aligned(sizeof(BroodCursor)), capacity);
+    BroodHeap heap = {(BroodCursor *)memory, pool,
+                      (uint8_t *)pool.units + (uint64_t)capacity * BROOD_HEAP_UNIT};
+    return heap;
+}
+
 // The ring holds every record at once, and the rest is for invitations.
 BROOD_SHARED_CODE uint32_t brood_ring_entries(uint32_t records) {
     return brood_power_of_two(records + records / 4 + BROOD_RING_MARGIN);

@@ -60,6 +60,7 @@ enum {
     OPTIMISATION(BYPASS, "bypass")                                                                 \
     OPTIMISATION(LAZINESS, "laziness")                                                             \
     OPTIMISATION(TIMING, "timing")                                                                 \
+    OPTIMISATION(HEAP, "heap")                                                                     \
     OPTIMISATION(SPECIALISATION, "specialisation")
 
 typedef enum BroodOptimisation {

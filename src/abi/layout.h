@@ -19,6 +19,7 @@ enum {
     BROOD_COPIED_ARGUMENTS = 128, // bytes that a team keeps in shared memory
     BROOD_RELAUNCH_ARGUMENTS = BROOD_COPIED_ARGUMENTS / 2, // a grid's and its child's fit in those
     BROOD_FRAME_UNIT = 256,
+    BROOD_HEAP_UNIT = 32,
     BROOD_MAP_PAGE_WORDS = 1 << 15, // a pool's map is a whole number of these
     BROOD_PLAIN_SHARED = 48 << 10,  // what a block gets without the host's opt-in
     BROOD_STREAM_SHARED = 16,       // what a block outside a worker takes for its implicit stream
@@ -105,6 +106,7 @@ typedef struct BroodCommon {
     uint32_t records_ran_out; // for the host to explain
     uint32_t has_given_up;
     int32_t real_launches; // pending in NVIDIA's runtime
+    uint64_t heap;         // see brood_heap_at()
 } BroodCommon;
 
 // For each power of two of a kernel's blocks, a signed count of how slow its grids were in workers.

@@ -17,6 +17,7 @@ typedef struct BroodManifest {
     uint32_t traces;
     BroodName marker, primer;
     uint32_t has_recursion; // some function calls itself, in any kernel of the image
+    uint32_t has_heap;      // its small blocks come from a pool, once there is one
 } BroodManifest;
 
 // A byte of a kernel's arguments.

@@ -33,6 +33,7 @@ static const struct {
     {"real", build_real_grids},
     {"roots", build_roots},
     {"originals", settle_originals},
+    {"heap", pool_small_blocks},
     {"table", fill_table},
     {"fold", fold_constants},
     {"cold", save_at_cold_calls},

@@ -8,6 +8,7 @@
 #include "abi/manifest.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "driver/link/closed.h"
 #include "driver/link/failure.h"
 #include "driver/link/foreign.h"
 #include "driver/link/jit.h"
@@ -23,6 +24,7 @@ typedef struct Link {
     const char *obstacle; // one that holds for every target
     LowerTwins twins;
     Text manifests;  // one for each lowered program
+    bool is_closed;  // the program has no other device code
     bool is_lowered; // for some target
     bool is_needed;  // some unit launches or waits on the device
     bool is_raised;  // the build asked for an architecture that is too old to lower for
@@ -121,6 +123,7 @@ static bool run_passes(Link *link, const Target *target, PtxModule **program, Lo
                             .dump = &dump,
                             .constant_textures = build->options.constant_textures,
                             .has_aliases = may_have_aliases(link),
+                            .is_all_device_code = link->is_closed,
                             .disabled = build->options.disabled,
                             .twins = link->twins,
                             .register_limit = targets_register_limit(target),
@@ -339,6 +342,7 @@ bool link_device(Build *build, const Steps *steps) {
     if (!nvlink || words_contain(&nvlink->words, "-r")) return build_run_all(build, steps);
     Link link = {.build = build};
     if (!inputs_collect(build, nvlink, &link.inputs)) return false;
+    link.is_closed = is_closed_program(build, steps, &link.inputs);
     bool was_holding = build->holding;
     build->holding = true;
     bool linked = build->options.manifest_file        ? link_for_loading(&link, steps)

@@ -130,6 +130,7 @@ typedef struct Program {
     PtxFunction *marker, *primer;
     Functions listed;    // the kernels in the table of entries, from its second place on
     bool has_recursion;  // one of the originals calls itself
+    bool has_heap;       // see heap.c
     Strings notes;       // one for each graph that is left to NVIDIA's runtime
     const char *refusal; // why the program cannot be built, once a pass has found that
 } Program;

@@ -23,6 +23,9 @@ bool must_be_lone(Program *program, const Kernel *kernel);
 bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree);
 bool needs_our_library(const Program *program, const Kernels *tree);
 
+// heap.c
+void pool_small_blocks(Program *program);
+
 // independence.c
 void find_reaches(Program *program);
 // Whether several lanes of its twin may launch together into a chain that stands still meanwhile.

@@ -84,7 +84,8 @@ Text write_manifest(const Program *program) {
                           .graph_count = (uint32_t)program->graphs.count,
                           .has_native_graphs = program->notes.count > 0,
                           .traces = program->options->traces,
-                          .has_recursion = program->has_recursion};
+                          .has_recursion = program->has_recursion,
+                          .has_heap = program->has_heap};
     Writer writer = {program,
                      {.arena = program->arena},
                      sizeof head + head.kernel_count * sizeof(BroodKernelEntry) +

@@ -5,6 +5,7 @@
 #include "runtime/device/api/query.cuh"
 #include "runtime/device/block/assert.cuh"
 #include "runtime/device/block/emulation.cuh"
+#include "runtime/device/opt/heap.cuh"
 #include "runtime/device/opt/held.cuh"
 #include "runtime/device/opt/independence.cuh"
 #include "runtime/device/opt/relaunch.cuh"

@@ -16,6 +16,10 @@ enum {
     MOST_SPARE_UNITS = 8,     // that a warp takes at once of its worker's spares
     MOST_SPARE_RECORDS = 32,  // that a lone thread outside a worker takes at once (lightfield)
 
+    // The heap
+    LARGEST_SMALL_BLOCK = 4096, // bytes
+    HEAP_PROBES = 4,            // random places before NVIDIA's heap is asked
+
     // Sharing a grid out
     FEW_BRIEF_BLOCKS = 8,      // running these in turn is about as quick as inviting help (bezier)
     LONGEST_RUN_LOG2 = 4,      // of the brief or even blocks taken at once (bezier)

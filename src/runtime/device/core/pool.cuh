@@ -93,36 +93,42 @@ INLINE Ref pool_search(Pool pool, Ref from, uint32_t units) {
     return 0;
 }
 
-// Where long-lived units lie in the cursor's way, threads look all over the pool. If each took the
-// next free place, they would all race for the same one.
-INLINE Ref pool_scatter(Pool pool, uint32_t seed, uint32_t units) {
-    Ref place = 0;
-#pragma unroll 1
-    for (int probe = 0; probe < SCATTERED_PROBES; probe++) {
-        seed = seed * 0x9e3779b1u + 1;
-        place = __umulhi(seed, pool.capacity) & ~31u;
-        uint32_t starts = run_starts(~load_relaxed(map_word(pool.map, place)), min(units, 32));
-        if (starts && pool_claim(pool, place + lowest_bit(starts), units))
-            return place + lowest_bit(starts);
-    }
-    return pool_search(pool, place, units);
-}
-
-// Any thread may call. Lanes that call together move the cursor once, and so get units in a row.
-// Returns 0 when the pool is full.
-OUTLINE Ref brood_pool_allocate(uint64_t map, uint64_t cursor_place, uint32_t capacity,
-                                uint32_t units) {
-    Pool pool = {map, cursor_place, capacity};
-    Ref place = 0;
+// These two are true if they have claimed the units at `*place`, where they looked last. Lanes that
+// call together move the cursor once, and so get units in a row.
+INLINE bool pool_try_cursor(Pool pool, uint32_t units, Ref *place) {
 #pragma unroll 1
     for (int probe = 0; probe < CURSOR_PROBES; probe++) {
         uint32_t peers = __match_any_sync(__activemask(), units);
         uint32_t rank = __popc(peers & lanes_below()), cursor = 0;
         if (rank == 0) cursor = atomicAdd(&cursor_of(pool)->place, __popc(peers) * units);
-        place = pool_place(pool, __shfl_sync(peers, cursor, lowest_bit(peers)) + rank * units);
-        if (pool_claim(pool, place, units)) return place;
+        *place = pool_place(pool, __shfl_sync(peers, cursor, lowest_bit(peers)) + rank * units);
+        if (pool_claim(pool, *place, units)) return true;
     }
-    return pool_scatter(pool, place, units);
+    return false;
+}
+
+// Where long-lived units lie in the cursor's way, threads look all over the pool. If each took the
+// next free place, they would all race for the same one.
+INLINE bool pool_try_scattered(Pool pool, uint32_t units, int probes, Ref *place) {
+#pragma unroll 1
+    for (uint32_t seed = *place; probes > 0; probes--) {
+        seed = seed * 0x9e3779b1u + 1;
+        *place = __umulhi(seed, pool.capacity) & ~31u;
+        uint32_t starts = run_starts(~load_relaxed(map_word(pool.map, *place)), min(units, 32));
+        if (starts && pool_claim(pool, *place += lowest_bit(starts), units)) return true;
+    }
+    return false;
+}
+
+// Any thread may call. Returns 0 when the pool is full.
+OUTLINE Ref brood_pool_allocate(uint64_t map, uint64_t cursor_place, uint32_t capacity,
+                                uint32_t units) {
+    Pool pool = {map, cursor_place, capacity};
+    Ref place = 0;
+    if (pool_try_cursor(pool, units, &place) ||
+        pool_try_scattered(pool, units, SCATTERED_PROBES, &place))
+        return place;
+    return pool_search(pool, place, units);
 }
 
 INLINE Ref pool_allocate(Pool pool, uint32_t units) {

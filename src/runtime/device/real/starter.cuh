@@ -3,16 +3,12 @@
 // the host runtime would, through NVIDIA's runtime and with what the arena holds.
 #pragma once
 
-#include "abi/arena.h"
+#include "runtime/device/core/arena.cuh"
 #include "runtime/device/real/marker.cuh"
-
-// The lowering gives it its size.
-__device__ __align__(BROOD_ARENA_ALIGNMENT)
-char brood_arena[BROOD_ARENA_ALIGNMENT];
 
 INLINE void must(bool has_worked) {
     if (!has_worked)
-        brood_give_up(&((BroodCommon *)brood_arena)->has_given_up,
+        brood_give_up(&arena_common()->has_given_up,
                       "a launch that brood's host runtime did not see could not start its tree");
 }
 
@@ -91,7 +87,7 @@ EXPORT void *brood_starter_open(uint32_t is_seeded) {
     settings->records = brood_pool_at(brood_arena + plan.records, BROOD_DEFAULT_RECORDS);
     settings->frames = brood_pool_at(brood_arena + plan.own_frames, BROOD_ARENA_FRAME_UNITS);
     settings->device = (BroodDeviceInfo *)(brood_arena + plan.own_device);
-    settings->common = (BroodCommon *)brood_arena;
+    settings->common = arena_common();
     settings->has_dispatcher = true;
     settings->real_limit =
         max(settings->device->limits[cudaLimitDevRuntimePendingLaunchCount] / 2, (uint64_t)2);

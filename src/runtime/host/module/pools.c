@@ -1,4 +1,4 @@
-// Sizes the pools of records and frames. The arena has the default number of records.
+// Sizes the pools of records, frames and heap blocks. The arena has the default number of records.
 #include "runtime/host/module/runtime.h"
 
 enum {
@@ -7,6 +7,8 @@ enum {
     SPARE_RECORDS = 1 << 15, // for those that workers hold in reserve
     DEFAULT_FRAME_MIB = 256,
     MAX_FRAME_MIB = 1 << 17,
+    MIN_HEAP_UNITS = 1 << 10,
+    MAX_HEAP_UNITS = (256 << 20) / BROOD_HEAP_UNIT,
     SHARE_OF_FREE_MEMORY = 4, // a pool takes at most a quarter, unless the environment sizes it
 };
 
@@ -65,6 +67,21 @@ static cudaError_t size_frames(Context *context) {
                          BROOD_FRAME_UNIT);
 }
 
+// As large as NVIDIA's heap. Its name is the last thing to be written.
+static cudaError_t open_heap(Context *context) {
+    size_t limit;
+    char *memory;
+    context->has_tried_heap = true;
+    TRY(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize));
+    size_t units = least(limit / BROOD_HEAP_UNIT, MAX_HEAP_UNITS);
+    TRY(limit_to_affordable(&units, BROOD_HEAP_UNIT));
+    if (units < MIN_HEAP_UNITS) return cudaErrorMemoryAllocation;
+    uint32_t log2 = 31 - (uint32_t)__builtin_clz((uint32_t)units), capacity = 1u << log2;
+    TRY(allocate(context, &memory, brood_heap_bytes(capacity), brood_heap_head_bytes(capacity)));
+    uint64_t name = (uint64_t)memory + log2;
+    return upload(context, &context->settings.common->heap, &name, sizeof name);
+}
+
 cudaError_t size_pools(Context *context, const BroodGraphEntry *graph) {
     size_t limit;
     TRY(cudaDeviceGetLimit(&limit, cudaLimitDevRuntimePendingLaunchCount));
@@ -74,6 +91,8 @@ cudaError_t size_pools(Context *context, const BroodGraphEntry *graph) {
     if (limit > context->sized_for || !context->settings.records.capacity)
         TRY(size_records(context, limit));
     if (limit > context->sized_for) context->sized_for = limit;
+    // Without it, all blocks come from NVIDIA's.
+    if (context->manifest->has_heap && !context->has_tried_heap) open_heap(context);
     bool needs_frames = graph->traits & BROOD_SUSPENDS && !context->settings.frames.capacity;
     return needs_frames ? size_frames(context) : cudaSuccess;
 }

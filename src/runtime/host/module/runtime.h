@@ -168,6 +168,7 @@ typedef struct Context {
     bool info_has_changed;
     BroodSettings settings; // those that all trees share
     size_t sized_for;       // the pending limit that the records were counted for
+    bool has_tried_heap;
     cudaStream_t setup_stream;
     cudaEvent_t setup_done;
     bool has_pending_setup;
