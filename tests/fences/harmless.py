@@ -23,7 +23,7 @@ HARMLESS = [
     # A wait need not cover a block mate's launch that nothing puts before it.
     (r"^ld.*\nbrood_has_children: ", r"owner_is_shared = true|implicit_last"),
     # A look at the units past a record, which counts only for those that the team was given.
-    (r"^ld.*\n(.*\n)?(measure_batch|start_member_batch): ", r""),
+    (r"^ld.*\n(.*\n)?(measure_batch|count_in_batch): ", r""),
     # The value is loaded ahead of the test that discards it.
     (r"^ld.*\nbrood_work: .*record\.kernel", r"team->record"),
     # The first tail counts only once its writer has given up its count, which releases it.

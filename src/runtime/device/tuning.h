@@ -67,6 +67,8 @@ enum {
     MOST_EAGER_POLLERS = 256,    // while more are to come, polls would hold up their arrivals
     CROWDED_NAP_NS = 500,
     BLOCKS_PER_MEMBER = 4,          // past this, more members are worth their enrolment
+    FEWEST_BATCHED_MEMBERS = 4,     // of each grid of a batch; some have one more than others
+    LONGEST_BATCHED_SHARE = 8,      // blocks a member; a longer grid keeps them all busy by itself
     SMALLEST_INDEPENDENT_GRID = 16, // blocks; the test costs each grid about 0.2 us
 
     // Idle warps and polls

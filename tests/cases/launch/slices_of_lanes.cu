@@ -90,6 +90,19 @@ __global__ void uneven(int shared) {
     if (threadIdx.x == 0) double_second_half<<<BLOCKS, THREADS>>>(cells + shared);
 }
 
+__global__ void scale_and_add(unsigned *slice, unsigned term) {
+    slice[own_index()] = slice[own_index()] * 3 + term;
+}
+
+// Each round must be over before the next takes up its slices in another order.
+__global__ void rounds(int shared) {
+    for (int round = 0; round < 3; round++) {
+        int slice = (threadIdx.x + 7 * round) % blockDim.x;
+        scale_and_add<<<BLOCKS, THREADS>>>(cells + slice * CELLS + shared, slice * round + 1);
+        __syncthreads();
+    }
+}
+
 static void run(const char *name, void (*parent)(int), int threads = LANES) {
     static unsigned seen[LANES * CELLS + 1];
     for (int shared = 0; shared < 2; shared++) {
@@ -113,4 +126,5 @@ int main() {
     run("grandchildren", from_child, 1);
     run("listed cells", listed);
     run("uneven grids", uneven, 2);
+    run("rounds", rounds, 37);
 }

@@ -83,10 +83,6 @@ EXPORT uint32_t brood_is_on_batch(void) {
 // All the team's threads call when the block has ended, if it was on a batch.
 EXPORT void brood_step_batch(void) {
     uint32_t units = record_units(FACT(BROOD_OWN_INDEX));
-    if (team_threads() == 32 || team_thread() < 32) {
-        if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) && (part_flags() || own_team()->persistent))
-            step_member_batch(own_team(), units);
-        else step_batch(own_team(), units);
-    }
+    if (team_threads() == 32 || team_thread() < 32) step_batch(own_team(), units);
     team_sync();
 }

@@ -46,7 +46,8 @@ INLINE uint32_t members_to_invite(const Team *team) {
         min(workers * (SETTING(worker_warps) / footprint_width(footprint)), MAX_SHARES - 1);
     // About half of those who come may be second workers, which long blocks are to do without.
     bool has_spares = !SETTING(has_dispatcher) && !(team_traits(team) & BROOD_BRIEF);
-    return min(shares, (uint32_t)team->block_end << has_spares);
+    bool has_batches = !SETTING(has_dispatcher) && is_independent(team);
+    return min(shares, (uint32_t)team->block_end * (has_batches ? 32 : 1 + has_spares));
 }
 
 // Workers that the dispatcher has yet to start would keep the others waiting to enrol.
@@ -182,15 +183,14 @@ INLINE void post_tail(Team *team) {
 
 // The grids that some member may still look at, one for each lane.
 typedef struct Unfinished {
-    Ref ref; // 0 for none
-    uint32_t size;
+    Ref first, end; // of its units
 } Unfinished;
 
 // Waits for all the members, and frees the grids. The leader's whole warp calls.
 INLINE void finish_grids(const Team *team, Unfinished *grid) {
     await_arrivals(team);
-    if (grid->ref) free_record(grid->ref, grid->size);
-    grid->ref = 0;
+    if (grid->first != grid->end) free_units(grid->first, grid->end - grid->first);
+    grid->end = grid->first;
     sync_warp();
 }
 
@@ -212,7 +212,9 @@ INLINE Ready coordinate(Team *team, Unfinished *grid) {
     for (;;) {
         if (lane == 0) team->rounds++;
         sync_warp();
-        if (lane == team->rounds % 32) *grid = Unfinished{ref, team->record.size};
+        uint32_t units = size_units(team->record.size), more = count_in_batch(team, ref) - 1;
+        if (lane == team->rounds % 32) *grid = Unfinished{ref, ref + (more + 1) * units};
+        if (more) keep_record(team, load_record(ref += more * units, false));
         uint32_t excused = excused_members(count_idle_members(team), team->rounds);
         Ref next = successor_of(team);
         if (!next || !keep_successor(team, load_record(next, false))) break;
@@ -227,7 +229,7 @@ INLINE Ready coordinate(Team *team, Unfinished *grid) {
         if (lane == 0) free_record(parent, record_at(parent)->size);
         return Ready{above.tail_first, above.parent};
     }
-    if (grid->ref == ref) grid->ref = 0;
+    if (lane == team->rounds % 32) grid->end = ref;
     if (launches_tails(team->record.kernel)) post_tail_ahead(team, ref);
     finish_grids(team, grid);
     if (lane == 0) {

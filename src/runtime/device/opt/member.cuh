@@ -45,11 +45,25 @@ INLINE void replace_copy(Team *team, uint64_t words, bool is_same_share) {
     sync_warp();
 }
 
+// Where `*grid` starts a batch, moves the member to its own grid of that. The copy gets the links
+// and the flags of the last one. The leader's whole warp calls.
+INLINE Seat take_seat(Team *team, Ref *grid) {
+    uint32_t grids = count_in_batch(team, *grid), units = size_units(team->record.size);
+    Seat seat = {team->member_rank, team->member_count};
+    if (grids == 1) return seat;
+    if (lane_index() == 0) NOTE_PATH(member_batch);
+    uint32_t own = seat.rank % grids;
+    Ref last = *grid + (grids - 1) * units;
+    *grid += own * units;
+    keep_record(team, load_record(lane_index() <= LANE_OF(size) ? last : *grid, false));
+    return Seat{seat.rank / grids, (seat.count - own + grids - 1) / grids};
+}
+
 // The leader's whole warp calls these three. They give the member its share of the grid that it has
 // a copy of, and are false if it has none.
-INLINE bool take_block(Team *team) {
-    bool has_block = lane_index() == 0 && team->member_rank < own_blocks(team);
-    if (has_block) take_first_run(team, team->member_rank, team->member_count);
+INLINE bool take_block(Team *team, Seat seat) {
+    bool has_block = lane_index() == 0 && seat.rank < own_blocks(team);
+    if (has_block) take_first_run(team, seat.rank, seat.count);
     return FROM_LANE(has_block, 0);
 }
 
@@ -61,16 +75,16 @@ INLINE bool keep_share(Team *team) {
 
 // `is_same_share` says that it lies where the last one did.
 INLINE bool take_share(Team *team, Ref grid, bool is_same_share) {
+    Seat seat = take_seat(team, &grid);
     if (lane_index() == 0) {
         team->grid = grid;
         if (!is_same_share) team->record.next_chunk = NO_CHUNKS_LEFT;
-        if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) || !is_same_share)
-            team->idle_members = count_idle_members(team);
+        if (!is_same_share) team->idle_members = count_idle_members(team);
     }
     if (members_split()) sync_warp();
     return is_same_share     ? keep_share(team)
-           : members_split() ? split_member(team)
-                             : take_block(team);
+           : members_split() ? split_member(team, seat)
+                             : take_block(team, seat);
 }
 
 // Whether these words are of work for the members that is shared out as the team's copy was.
@@ -80,7 +94,8 @@ INLINE bool has_same_shape(const Team *team, uint64_t words) {
     uint32_t footprint = members_split() ? team->record.size : team->member_footprint;
     bool suits = is_members_kind((uint32_t)words, size, own_blocks(team)) &&
                  !((size ^ footprint) & FOOTPRINT_MASK) &&
-                 !(((uint32_t)words ^ team->record.kernel) & striding);
+                 !(((uint32_t)words ^ team->record.kernel) & striding) &&
+                 !(FACT(BROOD_HAS_INDEPENDENT_GRIDS) && (size | team->record.size) & UNFENCED);
     bool differs = (lane == LANE_OF(size) & !suits) |
                    (lane == LANE_OF(grid_x) & words != *(const uint64_t *)&team->record.grid_x);
     return !any_lane(differs);
@@ -124,45 +139,6 @@ INLINE uint32_t arrive(uint32_t *arrivals) {
     return BY_FIRST_LANE(atomicAdd(arrivals, 1) + 1);
 }
 
-// Independent grids of one shape that lie side by side are a batch, up to the next barrier that all
-// must come to. The member has the same run in each. The leader's whole warp calls both of these.
-INLINE void start_member_batch(Team *team) {
-    const Record *own = &team->record;
-    uint32_t lane = lane_index(), units = size_units(own->size);
-    Ref ref = team->grid + (lane + 1) * units;
-    if (!USES(BATCH) || has_runs_to_claim(team) || successor_of(team) != team->grid + units) return;
-    bool is_alike = false, leads_on = false;
-    if (lane < 31 - team->rounds % 32 && ref < SETTING(records.capacity)) {
-        const Record *record = record_at(ref);
-        is_alike = (record->kernel == own->kernel) & ((record->size | INDEPENDENT) == own->size) &
-                   (record->grid_x == own->grid_x) & (record->grid_yz == own->grid_yz) &
-                   touch_arguments(record);
-        leads_on = (record->size == own->size) & (record->links.pending == 1) &
-                   (record->links.next == ref + units);
-    }
-    uint32_t length = batch_length(is_alike, leads_on);
-    if (!length || !(members_split() ? leads_part(lane) : lane == 0)) return;
-    change_state(&team[lane], lane ? STATE(UNASSIGNED) : STATE(MEMBER), TEAM_IN_BATCH);
-    team[lane].batch_last = team->grid + length * units;
-    if (lane != 0) return;
-    team->rounds += length;
-    team->excused += length * team->member_count;
-}
-
-INLINE void step_member_batch(Team *team, uint32_t units) {
-    Ref ref = team->grid + units, last = team->batch_last;
-    uint64_t words = load_record(ref, false);
-    replace_copy(team, words, true);
-    if (lane_index() != 0) return;
-    NOTE_PATH(member_batch);
-    team->grid = ref;
-    if (ref != last) return;
-    if (members_split() && !team->persistent)
-        return change_state(team, STATE(IN_BATCH), TEAM_UNASSIGNED);
-    team->idle_members = count_idle_members(team);
-    change_state(team, STATE(IN_BATCH), TEAM_MEMBER);
-}
-
 // Finds a member's next run of blocks. False when it has been dismissed. The leader's whole warp
 // calls.
 INLINE bool follow(Team *team) {
@@ -202,6 +178,5 @@ INLINE bool follow(Team *team) {
         sync_warp();
     }
     if (lane == 0) trace_record(BROOD_EVENT_START, team->grid);
-    if (is_independent(team)) start_member_batch(team);
     return true;
 }

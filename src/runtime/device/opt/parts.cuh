@@ -29,6 +29,11 @@ INLINE Place unpack_place(uint32_t word) {
     return Place{word % 256, (word >> 8) % 256, (word >> 16) % 256, (word >> 24) % 16, word >> 28};
 }
 
+// A member's place among those that share a grid.
+typedef struct Seat {
+    uint32_t rank, count;
+} Seat;
+
 // `at_once` blocks are the first of their teams, and `block` is this one's.
 INLINE void take_first_run(Team *team, uint32_t block, uint32_t at_once) {
     uint32_t blocks = own_blocks(team);
@@ -77,13 +82,13 @@ INLINE void copy_to_parts(Team *team, bool leads) {
 }
 
 // Each member has a block before any has two. False if there is none for this one.
-INLINE bool split_member(Team *team) {
+INLINE bool split_member(Team *team, Seat seat) {
     uint32_t lane = lane_index(), size = team->record.size, width = footprint_width(size);
-    uint32_t part = lane / width, first = part * width, members = team->member_count;
-    uint32_t block = part * members + team->member_rank, warps = footprint_warps(size);
+    uint32_t part = lane / width, first = part * width;
+    uint32_t block = part * seat.count + seat.rank, warps = footprint_warps(size);
     bool exists = first + width <= min(SETTING(worker_warps), width == 2 ? MOST_PAIRED_WARPS : 32);
     bool is_busy = exists && block < own_blocks(team), leads = is_busy & (lane == first);
-    uint32_t at_once = __popc(warp_votes(exists & (lane == first))) * members;
+    uint32_t at_once = __popc(warp_votes(exists & (lane == first))) * seat.count;
     copy_to_parts(team, leads);
     if (leads) take_first_run(&team[lane], block, at_once);
     sync_warp();

@@ -96,6 +96,27 @@ INLINE bool is_independent(const Team *team) {
     return FACT(BROOD_HAS_INDEPENDENT_GRIDS) && team->record.size & INDEPENDENT;
 }
 
+// Independent grids of one shape that lie side by side are a batch, which counts as one grid. Each
+// of them gets its own members, who then stride through it as through a long one. This gives their
+// number, from the one at `first` that the team has a copy of. All must agree on it.
+INLINE uint32_t count_in_batch(const Team *team, Ref first) {
+    const Record *own = &team->record;
+    uint32_t lane = lane_index(), units = size_units(own->size);
+    Ref ref = first + (lane + 1) * units;
+    if (!USES(BATCH) || !is_independent(team) || successor_of(team) != first + units ||
+        own_blocks(team) > team->member_count * LONGEST_BATCHED_SHARE)
+        return 1;
+    bool is_alike = false, leads_on = false;
+    if (lane + 1 < team->member_count / FEWEST_BATCHED_MEMBERS && ref < SETTING(records.capacity)) {
+        const Record *record = record_at(ref);
+        is_alike = (record->kernel == own->kernel) & ((record->size | INDEPENDENT) == own->size) &
+                   (record->grid_x == own->grid_x) & (record->grid_yz == own->grid_yz);
+        leads_on = (record->size == own->size) & (record->links.pending == 1) &
+                   (record->links.next == ref + units);
+    }
+    return 1 + batch_length(is_alike, leads_on);
+}
+
 // Those that the next grid need not wait for. After a run of independent grids, any may be at work.
 INLINE uint32_t count_idle_members(const Team *team) {
     if (FACT(BROOD_HAS_INDEPENDENT_GRIDS) && team->record.size & UNFENCED)

@@ -15,10 +15,9 @@ typedef enum TeamState {
     TEAM_RESUMED_BLOCK, // one block with a record of its own, and no count on the grid
     TEAM_SPENT,         // nothing is left to run, but the count on the grid is still to be given up
     TEAM_MEMBER,        // of a persistent grid, whose coordinator holds the count
-    TEAM_IN_BATCH,   // at a whole grid or a member's run, with more like it in the records that lie
-                     // next
-    TEAM_RELAUNCHED, // a whole grid's first child has taken it over
-    TEAM_AT_TASKS,   // `grid` is a task or a bundle, and `block_x` counts more tasks that lie next
+    TEAM_IN_BATCH,      // at a whole grid, with more like it in the records that lie next
+    TEAM_RELAUNCHED,    // a whole grid's first child has taken it over
+    TEAM_AT_TASKS, // `grid` is a task or a bundle, and `block_x` counts more tasks that lie next
 } TeamState;
 
 // What one generation of a twin has launched; see relaunch.cuh.

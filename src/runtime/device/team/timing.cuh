@@ -26,8 +26,7 @@ INLINE bool is_known_slow(uint32_t kernel, uint64_t blocks) {
            (int64_t)load_relaxed_wide(votes_for(kernel, blocks)) > BROOD_MOST_VOTES;
 }
 
-// Timing would make each short grid of a batch a tenth longer (lightfield), so the last stands for
-// all.
+// Timing would make each short grid of a batch a tenth longer, so the last stands for all.
 INLINE bool is_timed(void) {
     return SELF_HAS(BROOD_REAL_IF_SLOW) && !(runs_on(FACT(BROOD_OWN_TRAITS)) && GET(IS_ON_BATCH)) &&
            team_thread() == 0;
