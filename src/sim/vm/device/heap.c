@@ -49,11 +49,16 @@ static void flip(Heap *heap, size_t first, size_t count) {
     }
 }
 
-uint64_t heap_allocate(VmDevice *device, Heap *heap, const VmSite *site, uint64_t size) {
-    if (size > heap->capacity || (!heap->range && !heap_open(device, heap))) return 0;
-    size_t count = granules_for(size), first = find_room(heap, heap->cursor, count);
-    if (first == heap->granules) first = find_room(heap, 0, count);
+uint64_t heap_allocate(VmDevice *device, Heap *heap, const VmSite *site, uint64_t size,
+                       uint64_t alignment) {
+    if (size > heap->capacity || alignment > heap->capacity ||
+        (!heap->range && !heap_open(device, heap)))
+        return 0;
+    size_t count = granules_for(size), slack = alignment > GRANULE ? alignment / GRANULE : 0;
+    size_t first = find_room(heap, heap->cursor, count + slack);
+    if (first == heap->granules) first = find_room(heap, 0, count + slack);
     if (first == heap->granules) return 0;
+    if (slack) first += -(heap->range->public.address / GRANULE + first) % slack;
     flip(heap, first, count);
     heap->cursor = first + count;
     uint64_t address = heap->range->public.address + first * GRANULE;

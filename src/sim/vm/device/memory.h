@@ -107,7 +107,8 @@ static inline Allocation *memory_find(const Memory *memory, uint64_t address) {
 }
 
 // These need the device's lock. heap_allocate() gives 0 when the heap is full.
-uint64_t heap_allocate(VmDevice *device, Heap *heap, const VmSite *site, uint64_t size);
+uint64_t heap_allocate(VmDevice *device, Heap *heap, const VmSite *site, uint64_t size,
+                       uint64_t alignment);
 bool heap_free(VmDevice *device, Heap *heap, const VmSite *site, uint64_t address);
 Allocation *heap_find(const Heap *heap, uint64_t address);
 void heap_close(Heap *heap);

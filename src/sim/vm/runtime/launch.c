@@ -155,7 +155,7 @@ uint64_t runtime_pass(Call *call) {
     VmDevice *device = call->device;
     uint64_t source = call_argument(call, 0), size = call_argument(call, 1);
     device_lock(device);
-    uint64_t copy = heap_allocate(device, &device->passed, &call->site, size);
+    uint64_t copy = heap_allocate(device, &device->passed, &call->site, size, 1);
     device_unlock(device);
     if (!copy) {
         call_fail(call, VM_PENDING_COUNT_EXCEEDED);

@@ -55,9 +55,10 @@ static uint64_t take_error(Call *call) {
 
 // ---- The heap ----
 
-static uint64_t allocate(Call *call, uint64_t size) {
+static uint64_t allocate(Call *call, uint64_t size, uint64_t alignment) {
     device_lock(call->device);
-    uint64_t address = heap_allocate(call->device, &call->run->context->heap, &call->site, size);
+    uint64_t address =
+        heap_allocate(call->device, &call->run->context->heap, &call->site, size, alignment);
     device_unlock(call->device);
     if (address && call->run->random)
         fill_fresh(call->run, memory_bytes(&call->device->memory, address), round_up(size, 8));
@@ -65,10 +66,15 @@ static uint64_t allocate(Call *call, uint64_t size) {
     return address;
 }
 
-static uint64_t plain_malloc(Call *call) { return allocate(call, call_argument(call, 0)); }
+static uint64_t plain_malloc(Call *call) { return allocate(call, call_argument(call, 0), 1); }
+
+// `new` calls this for a type with more than the heap's own alignment.
+static uint64_t aligned_malloc(Call *call) {
+    return allocate(call, call_argument(call, 0), call_argument(call, 1));
+}
 
 static uint64_t cuda_malloc(Call *call) {
-    uint64_t size = call_argument(call, 1), address = size ? allocate(call, size) : 0;
+    uint64_t size = call_argument(call, 1), address = size ? allocate(call, size, 1) : 0;
     call_store(call, call_argument(call, 0), address, sizeof address);
     return address || !size ? VM_SUCCESS : VM_OUT_OF_MEMORY;
 }
@@ -118,6 +124,7 @@ static const Intrinsic intrinsics[] = {
     {"cudaEventRecord", "dd", runtime_record_event, true},
     {"cudaEventRecordWithFlags", "ddw", runtime_record_event_with_flags, true},
     {"malloc", "d", plain_malloc, false},
+    {"__cuda_syscall_aligned_malloc", "dd", aligned_malloc, false},
     {"free", "d", release, false},
     {"cudaMalloc", "dd", cuda_malloc, true},
     {"cudaFree", "d", release, true},
