@@ -1,6 +1,7 @@
 """Real builds with broodcc."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -187,6 +188,33 @@ class Linking(Builds):
             with self.subTest(more):
                 dump = self.succeed(*link, "--brood-cpu", *more).stdout
                 self.assertEqual("proxy.alias" in dump, is_fenced)
+
+    def test_small_blocks_are_pooled_only_where_no_other_code_could_free_them(self):
+        child = "__global__ void child(void *block) { free(block); }\n"
+        parent = "__global__ void parent() { child<<<1, 1>>>(malloc(8)); }\n"
+        self.write("heap.cu", child + parent + "int main() { parent<<<1, 1>>>(); }\n")
+        self.write("other.cu", "__global__ void other(void *block) { free(block); }\n")
+        self.write("plain.cpp", "int plain() { return 1; }\n")
+        self.write("loads.cpp", '#include <dlfcn.h>\nvoid *load() { return dlopen("x.so", 1); }\n')
+        self.succeed("g++", "-c", "-fPIC", "plain.cpp", "loads.cpp")
+        self.succeed("g++", "-shared", "plain.o", "-o", "libplain.so")
+        self.build("-Xcompiler=-fPIC", "-dc", "heap.cu")
+        self.build("-c", "other.cu")
+        link = [BROODCC, "--brood-dump-after=heap", "--brood-cpu", *LIBRARIES, "heap.o"]
+        for more, is_pooled in (
+            (["plain.o", "-lm"], True),
+            (["other.o"], False),
+            (["loads.o"], False),
+            (["libplain.so"], False),
+            (["-L.", "-lplain"], False),
+            (["-Xlinker", "-L.", "-Xlinker", "-lplain"], False),
+            (["-shared"], False),
+            (["-dlink"], False),
+            (["--brood-disable=heap"], False),
+        ):
+            with self.subTest(more):
+                dump = self.succeed(*link, *more).stdout
+                self.assertEqual(bool(re.search("call.*brood_heap_malloc", dump)), is_pooled)
 
     def test_disabled_optimisations_add_up(self):
         link = [BROODCC, "--brood-cpu", "-rdc=true", "-dlink", "parent.cu", "leaf.cu"]
