@@ -83,8 +83,9 @@ enum {
     WORKERS_PER_ENTRY = 4,  // for each entry of the last two periods
     ENTRIES_PER_WORKER = 8, // instead, while they would take space from real grids (product)
     PERIOD_NS = 40000,
-    SPARE_WORKERS_NS = 200000, // that they stay while nothing happens (cub_steps)
-    HOG_PATIENCE_NS = 500000,  // before other work has to wait for a grid that needs the GPU
+    SPARE_WORKERS_NS = 200000,       // that they stay while nothing happens (cub_steps)
+    BUSY_SPARE_WORKERS_NS = 4000000, // the same, while other workers have blocks to run
+    HOG_PATIENCE_NS = 500000,        // before other work has to wait for a grid that needs the GPU
     EVICTION_PATIENCE_NS = 1000000000, // the same, where some of that work polls
     EVICTION_NS = 10000000,            // for which workers are then waited for, at first
     DISPATCHER_PATIENCE_NS = 4000000,  // coming back takes 30 us

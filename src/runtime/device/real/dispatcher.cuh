@@ -74,9 +74,11 @@ INLINE uint32_t real_processors(Look look) {
 }
 
 // Not even spare workers may stay for ever, since a real grid can be waiting for one to leave: the
-// hardware sometimes gives a block to a multiprocessor that it must first empty.
+// hardware sometimes gives a block to a multiprocessor that it must first empty. And work that
+// polls may be waiting for a tree that has no worker yet.
 INLINE uint32_t wanted_workers(const Supervisor *self, Look look) {
-    if (!look.entries || (!has_work(self, look) && stalled_for(self) > SPARE_WORKERS_NS)) return 0;
+    uint32_t patience = has_work(self, look) ? BUSY_SPARE_WORKERS_NS : SPARE_WORKERS_NS;
+    if (!look.entries || stalled_for(self) > patience) return 0;
     uint32_t recent =
         min(look.entries - self->earlier_entries[0], SETTING(workers) * ENTRIES_PER_WORKER);
     uint32_t half = (most_workers() + 1) / 2, taken = real_processors(look);
