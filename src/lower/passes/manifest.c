@@ -94,6 +94,7 @@ Text write_manifest(const Program *program) {
     VEC_EACH (kernel, &program->lowered) {
         if ((*kernel)->is_child)
             head.units_per_launch = larger(head.units_per_launch, units_per_launch(*kernel));
+        head.has_starters |= is_starter(*kernel);
         head.asks_about_device |= (*kernel)->asks_about_device;
         BroodKernelEntry entry = kernel_entry(&writer, *kernel);
         text_append_bytes(&entries, &entry, sizeof entry);

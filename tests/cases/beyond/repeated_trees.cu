@@ -10,11 +10,11 @@ constexpr int MUCH_SHARED = 60000;
 constexpr float LONG_MS = 1, SHORT_MS = 0.09f;
 
 // Each tree seems a little faster than the last, so that whatever the host tries wins.
-static float seeming_ms;
+static float seeming_ms, speedup = 0.98f;
 extern "C" cudaError_t __real_cudaEventElapsedTime(float *, cudaEvent_t, cudaEvent_t);
 extern "C" cudaError_t __wrap_cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t stop) {
     cudaError_t status = __real_cudaEventElapsedTime(ms, start, stop);
-    *ms = seeming_ms *= 0.98f;
+    *ms = seeming_ms *= speedup;
     return status;
 }
 
@@ -123,6 +123,14 @@ template <bool IsReal> __global__ void seldom(int blocks) {
     for (int i = 0; i < wanted; i++) child<<<blocks, 32, 0, cudaStreamFireAndForget>>>();
 }
 
+__global__ void count_once() { atomicAdd(&total, 1); }
+
+__global__ void childless(int leaves) {
+    atomicAdd(&total, 100000);
+#pragma unroll 1
+    for (int i = 0; i < leaves; i++) count_once<<<1, 1>>>();
+}
+
 template <typename Launch> void repeat(const char *name, float ms, Launch launch) {
     unsigned counted = 0;
     seeming_ms = ms;
@@ -166,6 +174,10 @@ int main() {
     repeat("crowd", SHORT_MS, [](int tree) { want(leaves(tree)), seldom<false><<<1, 2>>>(1); });
     repeat("never real", SHORT_MS, [](int) { want(0), seldom<true><<<1, 2>>>(1); });
     repeat("real", SHORT_MS, [](int tree) { want(tree % 2), seldom<true><<<1, 2>>>(1); });
+
+    speedup = 1; // so that no bypass wins
+    repeat("childless", LONG_MS, [](int tree) { childless<<<1, 2>>>(tree == TREES / 2 ? 3 : 0); });
+    speedup = 0.98f;
 
     cudaStream_t other;
     cudaStreamCreate(&other);

@@ -65,6 +65,11 @@ int main() {
     show("first thread", [] { from_first_thread<<<1, 32>>>(); });
     show("captured", launch_captured);
     show("every thread", [] { from_every_thread<<<1, 700>>>(0); });
+    // Only one stream's trees may count on many of NVIDIA's places.
+    cudaStream_t other;
+    cudaStreamCreate(&other);
+    show("another stream", [=] { from_first_thread<<<1, 32, 0, other>>>(); });
+    show("lone thread in another stream", [=] { from_first_thread<<<1, 1, 0, other>>>(); });
     show("fill", [=] { with_fill<<<1, 1>>>(address); });
     show("aligned", [] { with_aligned_argument<<<1, 1>>>(); });
 }

@@ -52,7 +52,7 @@ PAIRS = (
     ("relaunch", "other in one shape", "other a thread wider"),
     ("held", "child of one warp", "child of two warps"),
     ("task", "forks of one thread", "forks of two threads"),
-    ("bundle", "many forks", "forks of one thread"),
+    ("bundle", "many forks", "one fork"),
     ("overlap", "wide root", "root a block shorter"),
     ("outgrown", "long grid after a short one", "like grid after a short one"),
     ("stride", "like grid after a short one", "one wide grid"),
@@ -86,6 +86,9 @@ class Paths(unittest.TestCase):
             self.assertIsNone(case.build_for_cpu(PROGRAMS / "broodcc_noting", program, TIMEOUT))
             run = [PROGRAMS / "brood", "run", "--device=cpu-lowered", "--seed=1", program]
             outcome = execute(run, TIMEOUT, env=case.env)
+        return self.read_paths(outcome, case.expected.read_text().splitlines())
+
+    def read_paths(self, outcome, expected):
         self.assertIsNone(outcome.trouble())
         taken, paths, results = {}, Counter(), []
         for line in outcome.stdout.splitlines():
@@ -94,7 +97,7 @@ class Paths(unittest.TestCase):
             else:
                 taken[line.partition(":")[0]], paths = paths, Counter()
                 results.append(line)
-        self.assertEqual(results, case.expected.read_text().splitlines())
+        self.assertEqual(results, expected)
         return taken
 
     def test_each_is_taken_and_just_missed(self):
@@ -111,6 +114,8 @@ class Paths(unittest.TestCase):
         self.assertFalse(taken["first thread"])
         self.assertTrue(taken["captured"])
         self.assertTrue(taken["every thread"])
+        self.assertTrue(taken["another stream"])
+        self.assertFalse(taken["lone thread in another stream"])
 
     def test_a_trial_bypasses_only_what_is_sure_to_fit(self):
         taken = self.run_scenarios("repeated_trees")
@@ -125,6 +130,21 @@ class Paths(unittest.TestCase):
         for name in ("memory", "child", "limit", "lanes", "child's lanes", "chain"):
             self.assertEqual(taken[name]["tail"], trees)
 
+    def test_images_share_the_limit(self):
+        build = [PROGRAMS / "broodcc_noting", "--brood-cpu", "-arch=sm_90", "-rdc=true"]
+        build += ["-cudart=shared", "-Xlinker", "--wrap=cudaEventElapsedTime"]
+        build.append(Path(__file__).with_name("two_images.cu"))
+        with tempfile.TemporaryDirectory() as folder:
+            program, library = Path(folder) / "program", Path(folder) / "library.so"
+            as_library = ["-DLIBRARY", "-shared", "-Xcompiler=-fPIC", "-o", library]
+            for more in (["-o", program], as_library):
+                self.assertIsNone(execute([*build, *more], TIMEOUT).trouble())
+            run = [PROGRAMS / "brood", "run", "--device=cpu-lowered", program, library]
+            outcome = execute(run, TIMEOUT)
+        tails = {"alone": 3, "library": 8, "in company": 8}
+        taken = self.read_paths(outcome, [f"{name}: error 0" for name in tails])
+        self.assertEqual({name: paths["tail"] for name, paths in taken.items()}, tails)
+
     def test_a_direct_root_keeps_to_its_share_of_the_limit(self):
         taken = self.run_scenarios("repeated_trees")
         for name, threads in {"direct": 4, "direct real": 3}.items():
@@ -133,6 +153,10 @@ class Paths(unittest.TestCase):
             self.assertEqual(taken[name]["lazy_start"], 1)
         for name in ("direct streams", "direct block"):
             self.assertEqual(taken[name]["lazy_start"], 1)
+
+    def test_a_steady_tree_that_launches_nothing_gets_no_workers(self):
+        taken = self.run_scenarios("repeated_trees")
+        self.assertEqual(taken["childless"]["idle_workers"], 3 + 9)  # before the tally, and after a change
 
     def test_a_lazy_root_starts_the_rest_for_a_record(self):
         taken = self.run_scenarios("repeated_trees")

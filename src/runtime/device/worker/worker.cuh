@@ -90,6 +90,7 @@ EXPORT void brood_work(void) {
     set_up_worker(); // by the first warp, while the others bring the tree's counters into the cache
     if (follows_root) {
         if ((hardware_thread() | blockIdx.x) == 0) trace_root_end();
+        if ((hardware_thread() | blockIdx.x) == 0 && !TREE->pushed) NOTE_PATH(idle_workers);
         // Plain loads, since all warps' would queue at one line of the L2 cache.
         // A late lane may find the tree cleared, and its warp must then leave as one.
         if (any_lane(!TREE->pushed | (blockIdx.x >= workers_of_use()))) return;

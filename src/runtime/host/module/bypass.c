@@ -15,7 +15,8 @@ static const float SHORTEST_TALLIED_MS = 0.15F, LEAST_SPENT_FOR_TALLY_MS = 3;
 // That a tree leaves even in a program with one stream, and the part of those for a dispatcher.
 enum { SPARED_PLACES = 192, SPARED_FOR_JOBS = 64 };
 
-// The dispatchers' jobs may take the other half of the limit, and their workers some of this one.
+// Of the image's share of the limit, the dispatchers' jobs may take one half. What this leaves of
+// the other is for each slot's workers, or its bypassed tree of a few launches.
 uint32_t bypass_places(const Context *context) { return context->settings.real_limit / 8 * 7; }
 
 static double most_calls(const BroodKernelEntry *kernel, const Launch *launch) {
@@ -29,19 +30,25 @@ static bool suits_nvidia(const Context *context, const BroodKernelEntry *kernel,
            (!kernel->must_be_lone || (block.x | block.y | block.z) == 1);
 }
 
+// Only one stream's trees may take the bypass_places(), since those take turns.
+static bool may_take_places(const Context *context, const Booking *booking) {
+    return !context->bypassing_stream || context->bypassing_stream == booking->slot->owner + 1;
+}
+
 // That one thread launches is a guess, so there must be places for them all. NVIDIA's runtime does
 // not run the children of a graph's last node.
-bool is_faster_bypassed(const Context *context, uint32_t index, const Launch *launch) {
+bool book_bypass(Context *context, uint32_t index, const Launch *launch, const Booking *booking) {
     const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
     const cudaLaunchConfig_t *config = &launch->config;
-    if (!kernel->bypass || count_threads(config) != config->blockDim.x ||
+    if (!kernel->bypass || count_threads(config) != config->blockDim.x || booking->is_captured ||
+        (config->blockDim.x > 1 && kernel->bypass != BROOD_BYPASSES_IF_ONE_ROW) ||
         !suits_nvidia(context, kernel, launch))
         return false;
-    enum cudaStreamCaptureStatus capture;
-    return (config->blockDim.x == 1 || kernel->bypass == BROOD_BYPASSES_IF_ONE_ROW) &&
-           most_calls(kernel, launch) <= bypass_places(context) &&
-           cudaStreamIsCapturing(config->stream, &capture) == cudaSuccess &&
-           capture == cudaStreamCaptureStatusNone;
+    double calls = most_calls(kernel, launch);
+    if (calls * MOST_SLOTS <= context->settings.real_limit - bypass_places(context)) return true;
+    if (calls > bypass_places(context) || !may_take_places(context, booking)) return false;
+    context->bypassing_stream = booking->slot->owner + 1;
+    return true;
 }
 
 // Whether the tally is known, and is of trees like this one. A counted tree whose tally was never
@@ -71,10 +78,12 @@ static bool is_worth_trying(const Context *context, uint32_t index, double launc
     return launches * each <= context->kernels[index].trial.usual + MS_TO_RISK;
 }
 
-// While all trees have come in one stream, a steady one may take nearly the whole limit.
+// While all trees have come in one stream, a steady one may take nearly the whole share. A
+// starter's may come in any.
 static bool has_places_for_tally(const Context *context, uint32_t index) {
     uint64_t launches = context->kernels[index].tally.launches;
-    bool is_alone = context->for_streams.count == 1 && !context->for_captures.count;
+    bool is_alone = context->for_streams.count == 1 && !context->for_captures.count &&
+                    !context->manifest->has_starters;
     return launches <= bypass_places(context) ||
            (is_alone && kernels_of(context->manifest)[index].is_steady &&
             launches + SPARED_PLACES <= 2 * (uint64_t)context->settings.real_limit);
@@ -85,7 +94,7 @@ static bool affords_tally(const Trial *trial) {
            trial->usual * (float)trial->trees >= LEAST_SPENT_FOR_TALLY_MS;
 }
 
-// Only one stream's trees may, since those take turns. For a direct root the tally is just a guess.
+// For a direct root the tally is just a guess.
 uint32_t offer_bypass(Context *context, uint32_t index, const Launch *launch,
                       const Booking *booking) {
     const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
@@ -97,12 +106,20 @@ uint32_t offer_bypass(Context *context, uint32_t index, const Launch *launch,
     if (!is_tallied) state->tally.state = TALLY_NONE;
     bool is_known = is_tallied && has_tally(context, index, launch);
     if (!suits || booking->is_captured || booking->is_contended ||
-        (context->bypassing_stream && context->bypassing_stream != booking->slot->owner + 1))
+        !may_take_places(context, booking))
         return 0;
     if (is_tallied && !is_known) return affords_tally(&state->trial) ? MORE_RIVALS_SOON : 0;
     return (is_few || (is_known && has_places_for_tally(context, index) &&
                        is_worth_trying(context, index, (double)state->tally.launches)))
            << WAY_BYPASS;
+}
+
+// Streams and events take records too, and the tally leaves out their creation.
+bool is_childless(const Context *context, uint32_t index) {
+    const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
+    const Tally *tally = &context->kernels[index].tally;
+    return kernel->is_steady && !(kernel->traits & (BROOD_STREAMS | BROOD_EVENTS)) &&
+           tally->state == TALLY_KNOWN && !tally->launches;
 }
 
 bool wants_tally(const Context *context, uint32_t index) {
@@ -132,10 +149,9 @@ cudaError_t note_bypass(Context *context, uint32_t index, const Booking *booking
 }
 
 uint32_t dispatcher_places(const Context *context, const Booking *booking) {
-    bool has_large_rival =
-        context->large_bypass &&
-        (booking->is_captured || context->bypassing_stream != booking->slot->owner + 1) &&
-        cudaEventQuery(context->large_bypass) != cudaSuccess;
+    bool has_large_rival = context->large_bypass &&
+                           (booking->is_captured || !may_take_places(context, booking)) &&
+                           cudaEventQuery(context->large_bypass) != cudaSuccess;
     return has_large_rival ? SPARED_FOR_JOBS : context->settings.real_limit;
 }
 

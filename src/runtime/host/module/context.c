@@ -95,6 +95,13 @@ static void explain_at_exit(void) {
     }
 }
 
+static uint32_t count_open_images(const Context *context) {
+    uint32_t count = 0;
+    for (const Context *each = contexts; each; each = each->next)
+        count += each->arena && each->id == context->id && each->device == context->device;
+    return count;
+}
+
 cudaError_t open_context(Context *context) {
     if (context->manifest) return cudaSuccess;
     const BroodManifest *manifest = loaded_manifest(context->image);
@@ -123,6 +130,7 @@ cudaError_t open_context(Context *context) {
     context->settings.common = (BroodCommon *)context->arena;
     context->settings.device =
         (BroodDeviceInfo *)(context->arena + brood_plan_arena(count, false).device);
+    announce_images(count_open_images(context));
     // Registered after the handler with which CUDA shuts down, so that it runs before that.
     if (!launching_process) atexit(explain_at_exit);
     launching_process = getpid();

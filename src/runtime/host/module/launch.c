@@ -24,6 +24,7 @@ typedef struct Tree {
     size_t first_shared;
     Booking booking;
     TrialPlan trial;
+    bool is_only_root;
     BroodSettings settings;
 } Tree;
 
@@ -130,10 +131,15 @@ static bool is_lazy(const Tree *tree) {
            (tree->first == tree->kernel->lazy_root || tree->first == tree->kernel->direct_root);
 }
 
+static bool launches_rest(const Tree *tree) {
+    return tree->first && !is_lazy(tree) && !tree->is_only_root;
+}
+
 static bool overlaps_root(const Tree *tree) {
     double threads = count_threads(&tree->launch->config);
     int percent = tree->context->graphs[tree->kernel->graph].hosted.shared_percent;
-    if (!may_start_early(tree) || tree->first == tree->kernel->seed || is_lazy(tree)) return false;
+    if (!may_start_early(tree) || tree->first == tree->kernel->seed || !launches_rest(tree))
+        return false;
     if (tree->kernel->overlap == BROOD_OVERLAPS_IF_LONE) return threads == 1;
     return tree->kernel->overlap == BROOD_OVERLAPS_IF_WIDE && threads >= LEAST_OVERLAPPED_THREADS &&
            percent <= MOST_OVERLAPPED_PERCENT && !tree->settings.has_dispatcher;
@@ -157,6 +163,8 @@ static void choose_way(Tree *tree) {
     Trial *trial = &tree->context->kernels[tree->index].trial;
     judge_trial(trial);
     uint32_t rivals = offer_bypass(tree->context, tree->index, tree->launch, booking);
+    tree->is_only_root = tree->first != kernel->seed && is_childless(tree->context, tree->index);
+    if (tree->is_only_root) return;
     if (kernel->direct_root && !root_may_start_rest(tree)) rivals = 0;
     rivals |= has_long_grids << WAY_REAL_LONG_GRIDS |
               (kernel->lazy_root && root_may_start_rest(tree)) << WAY_LAZY;
@@ -171,6 +179,8 @@ static cudaError_t fill_settings(Tree *tree) {
     const BroodKernelEntry *kernel = tree->kernel;
     BroodSettings *settings = &tree->settings;
     GraphState *state = &context->graphs[kernel->graph];
+    TRY(shape_workers(context, kernel->graph));
+    count_votes(context, kernel->graph);
     bool has_dispatcher = needs_dispatcher(tree);
     const WorkerShape *shape =
         has_dispatcher || is_lazy(tree) ? &state->dispatched : &state->hosted;
@@ -218,13 +228,11 @@ static cudaError_t prepare(Tree *tree) {
     TRY(prime_for(context, kernel->graph));
     if (!has_valid_shape(tree)) return cudaErrorNotSupported;
     TRY(size_pools(context, tree->graph));
-    if (is_faster_bypassed(context, tree->index, tree->launch)) return cudaErrorNotSupported;
     TRY(choose_first_grid(tree));
     if (needs_own_kernel(tree)) return cudaErrorNotSupported;
-    TRY(shape_workers(context, kernel->graph));
-    count_votes(context, kernel->graph);
     TRY(book_slot(context, config->stream, &tree->booking));
-    choose_way(tree);
+    if (book_bypass(context, tree->index, tree->launch, &tree->booking)) tree->first = 0;
+    else choose_way(tree);
     return tree->first ? fill_settings(tree) : fit_plain_stack(context);
 }
 
@@ -235,7 +243,8 @@ cudaError_t launch_marker(const BroodManifest *manifest, BroodSettings settings,
     return cudaLaunchKernelExC(&config, named(manifest, manifest->marker), (void *[]){&settings});
 }
 
-// It must not start early: the tree before it in the stream has the same slot.
+// It must not start early: the tree before it in the stream has the same slot, or the same
+// places in NVIDIA's runtime.
 static cudaError_t launch_first_grid(Tree *tree) {
     const Launch *launch = tree->launch;
     cudaLaunchAttribute attributes[MOST_ATTRIBUTES];
@@ -245,6 +254,7 @@ static cudaError_t launch_first_grid(Tree *tree) {
     for (unsigned i = 0; i < launch->config.numAttrs; i++)
         if (launch->config.attrs[i].id != cudaLaunchAttributeProgrammaticStreamSerialization)
             attributes[config.numAttrs++] = launch->config.attrs[i];
+    if (!tree->first) return cudaLaunchKernelExC(&config, launch->known->stub, launch->arguments);
     config.dynamicSmemBytes = tree->first_shared;
     if (tree->first == tree->kernel->seed) config.gridDim = config.blockDim = (dim3){1, 1, 1};
     uint32_t count = tree->kernel->parameter_count;
@@ -283,11 +293,8 @@ static cudaError_t launch_timed(Tree *tree) {
     Trial *trial = &tree->context->kernels[tree->index].trial;
     cudaStream_t stream = tree->launch->config.stream;
     if (tree->trial.is_timed) TRY(start_trial(trial, stream));
-    if (tree->first) TRY(launch_first_grid(tree));
-    else
-        TRY(cudaLaunchKernelExC(&tree->launch->config, tree->launch->known->stub,
-                                tree->launch->arguments));
-    if (tree->first && !is_lazy(tree)) TRY(launch_rest(tree));
+    TRY(launch_first_grid(tree));
+    if (launches_rest(tree)) TRY(launch_rest(tree));
     if (tree->trial.way == WAY_BYPASS)
         TRY(note_bypass(tree->context, tree->index, &tree->booking, stream));
     return tree->trial.is_timed ? stop_trial(trial, stream) : cudaSuccess;
@@ -311,7 +318,7 @@ static cudaError_t launch_tree(Tree *tree) {
 // Comes after the launch, so that the tree runs while the host sets up its first copy. Without
 // copies the trees are only slower, so the user is not to hear of a failure.
 static void ask_device(const Tree *tree, const Visit *visit) {
-    bool fetches = are_votes_due(tree->context, tree->kernel->graph);
+    bool fetches = tree->first && are_votes_due(tree->context, tree->index);
     if (tree->trial.is_timed) advance_tally(tree->context, tree->index);
     if (fetches) fetch_votes(tree->context);
     if (fetches || tree->trial.is_timed) forget_errors(visit);

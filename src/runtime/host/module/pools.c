@@ -85,8 +85,8 @@ static cudaError_t open_heap(Context *context) {
 cudaError_t size_pools(Context *context, const BroodGraphEntry *graph) {
     size_t limit;
     TRY(cudaDeviceGetLimit(&limit, cudaLimitDevRuntimePendingLaunchCount));
-    // The rest is for launches that brood does not see, and for the workers.
-    context->settings.real_limit = (uint32_t)(limit < 4 ? 2 : least(limit, INT32_MAX) / 2);
+    size_t share = least(limit, INT32_MAX) / count_images();
+    context->settings.real_limit = (uint32_t)(share < 4 ? 2 : share / 2); // see bypass_places()
     if (limit < context->pending_limit) limit = context->pending_limit;
     if (limit > context->sized_for || !context->settings.records.capacity)
         TRY(size_records(context, limit));

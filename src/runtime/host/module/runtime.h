@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
+#include <pthread.h>
 #include <stdbool.h>
 
 #include "abi/arena.h"
@@ -76,6 +77,8 @@ static inline const char *named(const BroodManifest *manifest, BroodName name) {
 
 // ---- context.c ----
 
+enum { MOST_SLOTS = 16 }; // of each kind; past this, trees take turns
+
 // Memory for one launch tree at a time.
 typedef struct Slot {
     struct Slot *next;
@@ -83,7 +86,9 @@ typedef struct Slot {
     uint32_t index;
     unsigned long long owner; // the stream that used it last, or the capture
     cudaStream_t captured_stream;
-    cudaEvent_t finished; // after its last tree, once the context has several slots
+    pthread_t capturing_thread;
+    cudaEvent_t
+        finished; // after its last tree, if that was captured or the context has several slots
 } Slot;
 
 typedef struct Slots {
@@ -108,7 +113,7 @@ typedef struct Trial {
     Way way;                   // that the timed trees take
     uint32_t turn;             // of the rivals
     uint32_t rounds, ties;     // timed trees since that changed
-    float usual;               // the last time that way, in milliseconds
+    float usual, latest;       // the last time that way, and any way, in milliseconds; or 0
     uint64_t trees, next_tree; // so far, and the next to be timed
 } Trial;
 
@@ -174,7 +179,7 @@ typedef struct Context {
     bool has_pending_setup;
     cudaStream_t votes_stream;
     BroodVotes *votes;                   // a late copy of the device's
-    unsigned long long bypassing_stream; // its ID plus one, once a trial has bypassed a tree
+    unsigned long long bypassing_stream; // its ID plus one, once that may take the bypass_places()
     cudaEvent_t large_bypass; // after the last such tree that took more than its usual places
     Allocation *allocations;
     Slots for_streams, for_captures;
@@ -214,6 +219,13 @@ void close_context(Context *context);
 // Leaves `*value` as it is if the variable is not set. Explains a BAD_SETTING.
 cudaError_t number_from_environment(const char *name, size_t low, size_t high, size_t *value);
 
+// ---- peers.c ----
+
+// Call with the number of this runtime's images in a context, when that grows.
+void announce_images(uint32_t count);
+// The most that may have launched trees in any one context.
+uint32_t count_images(void);
+
 // ---- setup.c ----
 
 cudaError_t find_setup_stream(Context *context, cudaStream_t *stream);
@@ -251,7 +263,7 @@ cudaError_t shape_workers(Context *context, uint32_t index);
 
 // Call before each tree, and the next one after its launches.
 void count_votes(Context *context, uint32_t graph);
-bool are_votes_due(const Context *context, uint32_t graph);
+bool are_votes_due(const Context *context, uint32_t kernel);
 cudaError_t fetch_votes(Context *context);
 void forget_votes(Context *context);
 
@@ -323,11 +335,13 @@ cudaError_t launch_marker(const BroodManifest *manifest, BroodSettings settings,
 
 // In NVIDIA's runtime, for a tree that others may run beside.
 uint32_t bypass_places(const Context *context);
-// Whether the facts alone say that NVIDIA's runtime is faster at this tree.
-bool is_faster_bypassed(const Context *context, uint32_t index, const Launch *launch);
+// True if the facts alone say that NVIDIA's runtime is faster at this tree, and it has its places.
+bool book_bypass(Context *context, uint32_t index, const Launch *launch, const Booking *booking);
 // The bit of that Way if a trial may take it, or MORE_RIVALS_SOON, or 0. Call for each tree.
 uint32_t offer_bypass(Context *context, uint32_t index, const Launch *launch,
                       const Booking *booking);
+// Whether the tree that was last offered that is sure to launch nothing.
+bool is_childless(const Context *context, uint32_t index);
 // Whether a timed tree is to count its launches. Call the next one after it, in either case.
 bool wants_tally(const Context *context, uint32_t index);
 void advance_tally(Context *context, uint32_t index);

@@ -6,8 +6,6 @@
 
 #include "runtime/host/module/runtime.h"
 
-enum { MOST_SLOTS = 16 }; // of each kind; past this, trees take turns
-
 static cudaError_t add_slot(Context *context, Slots *slots) {
     uint32_t records = context->settings.records.capacity;
     Slot slot = {.next = slots->first,
@@ -48,8 +46,14 @@ static cudaError_t find_capture(cudaStream_t stream, unsigned long long *id) {
     return ask(stream, &status, id, NULL, NULL, NULL, NULL);
 }
 
+static bool was_captured_in(const Slot *slot, cudaStream_t stream) {
+    return slot->captured_stream == stream &&
+           (stream != cudaStreamPerThread || pthread_equal(slot->capturing_thread, pthread_self()));
+}
+
 // Branches of one graph never share a slot: the hardware may run them one after another, and one
-// that waits for the lock would hold up the one that has it.
+// that waits for the lock would hold up the one that has it. A stream can be made to leave its
+// branch, so its trees are put in order explicitly.
 static cudaError_t book_for_capture(Context *context, cudaStream_t stream) {
     Slots *slots = &context->for_captures;
     unsigned long long capture;
@@ -57,12 +61,14 @@ static cudaError_t book_for_capture(Context *context, cudaStream_t stream) {
     Slot *own = NULL, *oldest = NULL;
     for (Slot *slot = slots->first; slot; slot = slot->next)
         if (slot->owner != capture) oldest = slot;
-        else if (slot->captured_stream == stream) own = slot;
+        else if (was_captured_in(slot, stream)) own = slot;
+    if (own && own->finished) TRY(cudaStreamWaitEvent(stream, own->finished, 0));
     if (!own && slots->count >= MOST_SLOTS) own = oldest;
     if (own) move_to_front(slots, own);
     else TRY(add_slot(context, slots));
     slots->first->owner = capture;
     slots->first->captured_stream = stream;
+    slots->first->capturing_thread = pthread_self();
     return cudaSuccess;
 }
 
@@ -118,7 +124,7 @@ cudaError_t book_slot(Context *context, cudaStream_t stream, Booking *booking) {
 
 cudaError_t note_finish(Context *context, const Booking *booking, cudaStream_t stream) {
     Slot *slot = booking->slot;
-    if (booking->is_captured || context->for_streams.count == 1) return cudaSuccess;
+    if (!booking->is_captured && context->for_streams.count == 1) return cudaSuccess;
     if (!slot->finished) TRY(cudaEventCreateWithFlags(&slot->finished, cudaEventDisableTiming));
     return cudaEventRecord(slot->finished, stream);
 }

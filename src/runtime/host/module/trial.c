@@ -72,6 +72,7 @@ void judge_trial(Trial *trial) {
     if (!trial->is_pending || cudaEventElapsedTime(&time, trial->start, trial->stop) != cudaSuccess)
         return;
     trial->is_pending = false;
+    trial->latest = time;
     if (trial->way == WAY_USUAL) judge_usual(trial, time);
     else judge_rival(trial, time);
 }

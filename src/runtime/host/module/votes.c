@@ -6,10 +6,12 @@
 #include "runtime/host/module/runtime.h"
 
 enum {
-    VOTES_FOR_A_TREE = 12,  // about 270 us; a dispatcher and its first launch take 70
+    VOTES_FOR_A_TREE = 12,  // a dispatcher and its first launch take a quarter of these
     LONGEST_INTERVAL = 256, // of trees between two copies
     PAGE_BYTES = 1 << 16,   // on any host; the program may pin the pages around ours
 };
+
+static const float MS_FOR_A_TREE = 0.27F; // that those votes stand for
 
 // Nobody waits for the copy. It may be behind one of the user's, whose kernel waits for this tree.
 cudaError_t fetch_votes(Context *context) {
@@ -54,9 +56,12 @@ void count_votes(Context *context, uint32_t graph) {
         state->has_slow_grids = slow_votes(context, graph) >= VOTES_FOR_A_TREE * (state->trees - 2);
 }
 
-bool are_votes_due(const Context *context, uint32_t graph) {
+// The first copy takes the host 0.5 ms, which a short tree could neither hide nor gain by.
+bool are_votes_due(const Context *context, uint32_t kernel) {
+    uint32_t graph = kernels_of(context->manifest)[kernel].graph;
     uint64_t earlier = context->graphs[graph].trees - 1;
-    return earlier && awaits_votes(context, graph) &&
+    float time = context->kernels[kernel].trial.latest;
+    return earlier && awaits_votes(context, graph) && (time == 0 || time >= MS_FOR_A_TREE) &&
            (earlier == 1 || earlier == 4 || earlier == 16 || earlier == 64 ||
             earlier % LONGEST_INTERVAL == 0);
 }
