@@ -203,6 +203,12 @@ static void test_bypass(void) {
     "mov.u32 " reg ", " from "; { .reg .pred %more;" label                                         \
     ":" LAUNCH("leaf") "sub.u32 " reg ", " reg ", 1;"                                              \
                        "setp.ne.u32 %more, " reg ", 0; @%more bra " label "; }"
+// The same as LOOP if `test` is eq.
+#define EXITING_LOOP(reg, from, test)                                                              \
+    "mov.u32 " reg ", " from                                                                       \
+    "; { .reg .pred %ends; top:" LAUNCH("leaf") "sub.u32 " reg ", " reg ", 1;"                     \
+                                                "setp." test ".u32 %ends, " reg                    \
+                                                ", 0; @%ends bra out; bra top; out: }"
 #define LEAVES(body) KERNEL("leaf", "") PARENT_OF_TWO("parent", body)
 #define SECOND "ld.param.u32 %r0, [second];"
 #define WORD "ld.global.u32 %r0, [word];"
@@ -222,6 +228,10 @@ static void test_steady_trees(void) {
         {LEAVES(SECOND EITHER(LOOP("%r2", "%r0", "one"), LOOP("%r3", "%r0", "other"))),
          "steady by 4"},
         {LEAVES(SECOND EITHER(LOOP("%r2", "%r0", "one"), LOOP("%r3", "5", "other"))), NULL},
+        {LEAVES(SECOND EITHER(LOOP("%r2", "%r0", "one"), EXITING_LOOP("%r3", "%r0", "eq"))),
+         "steady by 4"},
+        {LEAVES(SECOND EITHER(LOOP("%r2", "%r0", "one"), EXITING_LOOP("%r3", "%r0", "ne"))), NULL},
+        {LEAVES(SECOND EITHER(LOOP("%r2", "%r0", "one"), EXITING_LOOP("%r3", "5", "eq"))), NULL},
         {LEAVES(SECOND "ld.param.u32 %r2, [first];" EITHER(LOOP("%r2", "%r2", "one"),
                                                            LOOP("%r0", "%r0", "other"))),
          NULL},

@@ -93,6 +93,37 @@ static bool match_instructions(Walk *walk, const PtxInst *a, const PtxInst *b) {
     return is_alike;
 }
 
+// Whether it compares integers in this way, only for the branch that follows it.
+static bool tests_for_branch(const Walk *walk, const PtxInst *inst, const char *comparison) {
+    if (inst->op != PTX_OP_SETP || inst->operand_count != 3 || inst->guard.kind != PTX_NONE ||
+        !ptx_has_modifier(inst, comparison) || !ptx_type_is_integer(inst->types[0]) ||
+        inst->operands[0].kind != PTX_REGISTER)
+        return false;
+    const Insts *readers = &walk->slice->uses.readers[inst->operands[0].reg->index];
+    return readers->count == 1 && readers->items[0] == inst->next && inst->next->op == PTX_OP_BRA;
+}
+
+// The compiler may lay two copies of a loop out differently, so that one branches where the other
+// goes on.
+static bool are_opposite_branches(const Walk *walk, const PtxInst *a, const PtxInst *b) {
+    return ((tests_for_branch(walk, a, "eq") && tests_for_branch(walk, b, "ne")) ||
+            (tests_for_branch(walk, a, "ne") && tests_for_branch(walk, b, "eq"))) &&
+           a->types[0] == b->types[0] && a->next->guard.negated == b->next->guard.negated;
+}
+
+static bool match_opposite_branches(Walk *walk, const PtxInst *a, const PtxInst *b) {
+    follow(walk, a->next->operands[0].label->place, b->next->next);
+    follow(walk, a->next->next, b->next->operands[0].label->place);
+    return match_operands(walk, &a->operands[1], &b->operands[1]) &&
+           match_operands(walk, &a->operands[2], &b->operands[2]);
+}
+
+static bool match_and_follow(Walk *walk, const PtxInst *a, const PtxInst *b) {
+    if (are_opposite_branches(walk, a, b)) return match_opposite_branches(walk, a, b);
+    if (a->op != PTX_OP_BRA || a->guard.kind != PTX_NONE) follow(walk, a->next, b->next);
+    return match_instructions(walk, a, b);
+}
+
 static bool are_all_of_way(const Walk *walk, int way, const Insts *insts) {
     VEC_EACH (inst, insts)
         if (map_get_pointer(&walk->slice->has, *inst) &&
@@ -108,8 +139,7 @@ bool has_like_ways(const Slice *slice, const PtxInst *fork) {
         Pair pair = walk.work.items[--walk.work.count];
         const PtxInst *a = pair.of[0], *b = pair.of[1];
         if (a == b || (a && b && map_get_pointer(&walk.partners[0], a) == b)) continue;
-        if (!a || !b || !pair_up(&walk, a, b) || !match_instructions(&walk, a, b)) return false;
-        if (a->op != PTX_OP_BRA || a->guard.kind != PTX_NONE) follow(&walk, a->next, b->next);
+        if (!a || !b || !pair_up(&walk, a, b) || !match_and_follow(&walk, a, b)) return false;
     }
     for (int way = 0; way < 2; way++)
         VEC_EACH (reg, &walk.own[way])

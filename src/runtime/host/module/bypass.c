@@ -89,8 +89,8 @@ static bool has_places_for_tally(const Context *context, uint32_t index) {
             launches + SPARED_PLACES <= 2 * (uint64_t)context->settings.real_limit);
 }
 
-static bool affords_tally(const Trial *trial) {
-    return trial->usual >= SHORTEST_TALLIED_MS ||
+static bool affords_tally(const Context *context, const Trial *trial) {
+    return context->votes || trial->usual >= SHORTEST_TALLIED_MS ||
            trial->usual * (float)trial->trees >= LEAST_SPENT_FOR_TALLY_MS;
 }
 
@@ -108,7 +108,8 @@ uint32_t offer_bypass(Context *context, uint32_t index, const Launch *launch,
     if (!suits || booking->is_captured || booking->is_contended ||
         !may_take_places(context, booking))
         return 0;
-    if (is_tallied && !is_known) return affords_tally(&state->trial) ? MORE_RIVALS_SOON : 0;
+    if (is_tallied && !is_known)
+        return affords_tally(context, &state->trial) ? MORE_RIVALS_SOON : 0;
     return (is_few || (is_known && has_places_for_tally(context, index) &&
                        is_worth_trying(context, index, (double)state->tally.launches)))
            << WAY_BYPASS;
@@ -131,7 +132,7 @@ bool wants_tally(const Context *context, uint32_t index) {
 void advance_tally(Context *context, uint32_t index) {
     const Trial *trial = &context->kernels[index].trial;
     Tally *tally = &context->kernels[index].tally;
-    if (tally->state == TALLY_ON_DEVICE && trial->trees > 2 && affords_tally(trial) &&
+    if (tally->state == TALLY_ON_DEVICE && trial->trees > 2 && affords_tally(context, trial) &&
         fetch_votes(context) == cudaSuccess)
         tally->state = TALLY_ON_ITS_WAY;
     if (tally->state == TALLY_WANTED) tally->state = TALLY_ON_DEVICE;
