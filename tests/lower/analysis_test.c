@@ -260,12 +260,24 @@ static void test_steady_trees(void) {
 
 static void test_tails_in_company(void) {
 #define HAS_COMPANY(body) is_noted(after("bypass", LEAVES(body)), "parent", "tails in company")
-    EXPECT(HAS_COMPANY(LAUNCH("leaf") TAIL("leaf")));
-    EXPECT(!HAS_COMPANY(LAUNCH("leaf") "bar.sync 0;" TAIL("leaf")));
+    EXPECT(HAS_COMPANY(TAIL("leaf") LAUNCH("leaf")));
+    EXPECT(!HAS_COMPANY(TAIL("leaf") "bar.sync 0;" LAUNCH("leaf")));
     EXPECT(HAS_COMPANY(LAUNCH("leaf") IF_WORD("bar.sync 0;") TAIL("leaf")));
-    EXPECT(HAS_COMPANY(LAUNCH("leaf") "bar.warp.sync 1;" TAIL("leaf")));
-    EXPECT(HAS_COMPANY("bar.sync 0;" EITHER(TAIL("leaf"), LAUNCH("leaf"))));
+    EXPECT(HAS_COMPANY(LAUNCH("leaf") TAIL("leaf") "bar.warp.sync 1;"));
+    EXPECT(HAS_COMPANY(EITHER(TAIL("leaf"), TAIL("leaf"))));
+    EXPECT(HAS_COMPANY(IF_WORD(TAIL("leaf")) TAIL("leaf")));
     EXPECT(HAS_COMPANY(SECOND REPEAT(TAIL("leaf"))));
+    EXPECT(HAS_COMPANY(POLL LAUNCH("leaf") TAIL("leaf")));
+}
+
+static void test_warps_meet_before_last_tails(void) {
+#define MEETS(body)                                                                                \
+    (!HAS_COMPANY(body) &&                                                                         \
+     entry_has(after("registers", LEAVES(body)), "parent", "bar.warp.sync -1"))
+    EXPECT(MEETS(LAUNCH("leaf") TAIL("leaf")));
+    EXPECT(MEETS(LAUNCH("leaf") TAIL("leaf") IF_WORD(TAIL("leaf"))));
+    EXPECT(MEETS("bar.sync 0;" EITHER(TAIL("leaf"), LAUNCH("leaf"))));
+    EXPECT(!MEETS(LAUNCH("leaf") "bar.sync 0;" TAIL("leaf")));
 }
 
 static void test_relaunch(void) {
@@ -352,6 +364,7 @@ int main(void) {
     test_bypass();
     test_steady_trees();
     test_tails_in_company();
+    test_warps_meet_before_last_tails();
     test_relaunch();
     test_tasks();
     test_drivers();

@@ -186,7 +186,8 @@ bool leads_to(Arena *arena, const Insts *starts, const Insts *goals, const Insts
             if (inst->op == PTX_OP_BRX)
                 VEC_EACH (target, &inst->operands[1].label->targets)
                     VEC_PUSH(arena, &work, (*target)->place);
-            if (inst->op == PTX_OP_BRA && inst->guard.kind == PTX_NONE) break;
+            bool leaves = inst->op == PTX_OP_BRA || inst->op == PTX_OP_RET;
+            if (leaves && inst->guard.kind == PTX_NONE) break;
         }
     return false;
 }

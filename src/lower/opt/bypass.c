@@ -1,6 +1,6 @@
 // Finds the kernels whose trees the host runtime may leave to NVIDIA's, by launching the user's own
 // code. That is right wherever the two do the same. It is faster for a few large grids from one
-// thread, and for other trees a trial must tell. Needs the executors, and changes no code.
+// thread, and for other trees a trial must tell. Needs the executors.
 #include "abi/manifest.h"
 #include "lower/analysis/loops.h"
 #include "lower/opt/opt.h"
@@ -62,7 +62,8 @@ static bool may_be_direct(Program *program, const Kernel *kernel) {
 static void find_in_graph(Program *program, Graph *graph) {
     bool has_trials = is_enabled(program, BROOD_OPT_TIMING);
     Kernels suited = {0}, as_written = {0};
-    VEC_EACH (kernel, &graph->kernels) (*kernel)->must_be_lone = must_be_lone(program, *kernel);
+    VEC_EACH (kernel, &graph->kernels)
+        (*kernel)->must_be_lone = !keep_tails_apart(program, *kernel);
     VEC_EACH (kernel, &graph->kernels) {
         Kernels tree = {0};
         if (!has_all(*kernel, BROOD_LAUNCHES) || !suits_nvidia(program->arena, *kernel, &tree))

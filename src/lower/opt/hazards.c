@@ -1,53 +1,9 @@
 // Finds the trees that would meet a fault of NVIDIA's runtime, or an answer that is not brood's, if
 // they were left to it.
 #include "abi/manifest.h"
-#include "lower/analysis/allowed.h"
-#include "lower/analysis/loops.h"
 #include "lower/opt/opt.h"
 
-static Insts only(Arena *arena, PtxInst *inst) {
-    Insts insts = {0};
-    VEC_PUSH(arena, &insts, inst);
-    return insts;
-}
-
-// Whether some other call can come between the same two barriers as the launch.
-static bool has_company(Arena *arena, PtxFunction *flat, PtxInst *launch, PtxInst *opening) {
-    Insts own = only(arena, launch), again = only(arena, opening), barriers = {0}, others = {0};
-    PTX_EACH (inst, flat) {
-        if (ptx_source_does(inst, PTX_BLOCK_BARRIER) && is_allowed(inst, false) &&
-            inst->guard.kind == PTX_NONE)
-            VEC_PUSH(arena, &barriers, inst);
-        if (runtime_call(inst) && inst != launch && inst != opening) VEC_PUSH(arena, &others, inst);
-    }
-    for (size_t i = 0; i <= barriers.count; i++) {
-        Insts start = only(arena, i ? barriers.items[i - 1] : flat->first);
-        if (leads_to(arena, &start, &own, &barriers) && leads_to(arena, &start, &others, &barriers))
-            return true;
-    }
-    return leads_to(arena, &own, &again, &barriers);
-}
-
-// NVIDIA's runtime can hang when a lane is in a tail launch while others of its warp make another
-// call. That cannot happen in a block of one thread.
-bool must_be_lone(Program *program, const Kernel *kernel) {
-    if (!(kernel->traits & BROOD_TAILS)) return false;
-    PtxFunction *flat = kernel->flat.function;
-    Uses uses = find_uses(program->arena, flat);
-    PTX_EACH (inst, flat) {
-        if (runtime_call(inst) != CALL_LAUNCH ||
-            map_get_pointer(&program->in_created_streams, inst))
-            continue;
-        Values streams = argument_values(&uses, inst, 1, 0);
-        int64_t stream = only_integer(&streams);
-        if (stream < 0 || (stream == STREAM_TAIL &&
-                           has_company(program->arena, flat, inst, opening_of(&uses, inst))))
-            return true;
-    }
-    return false;
-}
-
-// It also corrupts misaligned arguments, and leaves a grid that polls too few blocks on a
+// It corrupts misaligned arguments, and leaves a grid that polls too few blocks on a
 // multiprocessor. A recursion may need brood's larger stack.
 bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree) {
     VEC_EACH (known, tree)

@@ -18,7 +18,6 @@ Map find_late_collectives(Program *program, const Kernel *kernel, PtxFunction *f
 void find_bypasses(Program *program);
 
 // hazards.c
-bool must_be_lone(Program *program, const Kernel *kernel);
 // Needs `must_be_lone` set in the graph's kernels. `tree` gets the kernels that a tree may have.
 bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree);
 bool needs_our_library(const Program *program, const Kernels *tree);
@@ -40,6 +39,10 @@ void find_overlaps(Program *program);
 
 // persistent.c
 void find_drivers(Program *program);
+
+// tails.c
+// False if the kernel's own code is safe from NVIDIA's hang only in blocks of one thread.
+bool keep_tails_apart(Program *program, Kernel *kernel);
 
 // relaunch.c
 void find_relaunches(Program *program);

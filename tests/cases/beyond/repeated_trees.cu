@@ -50,6 +50,13 @@ __global__ void by_shape() {
 
 // NVIDIA's runtime can hang when lanes are in these two launches at once.
 __global__ void lanes_apart(int) {
+    if (!threadIdx.x) count<<<1, 1, 0, cudaStreamTailLaunch>>>();
+    if (threadIdx.x) count<<<1, 1, 0, cudaStreamFireAndForget>>>();
+    if (threadIdx.x > 1) count<<<1, 1, 0, cudaStreamTailLaunch>>>();
+}
+
+// Here they can meet before the tail.
+__global__ void lanes_meet() {
     if (threadIdx.x) count<<<1, 1>>>();
     else count<<<1, 1, 0, cudaStreamTailLaunch>>>();
 }
@@ -159,6 +166,7 @@ int main() {
     repeat("limit", LONG_MS, [](int) { with_limit<<<1, 1>>>(); });
     repeat("call", LONG_MS, [](int tree) { by_call<<<1, 1>>>(tree % 2); });
     repeat("lanes", LONG_MS, [](int) { lanes_apart<<<1, 2>>>(0); });
+    repeat("lanes meet", LONG_MS, [](int) { lanes_meet<<<1, 7>>>(); });
     repeat("child's lanes", LONG_MS, [](int) { start_lanes_apart<<<1, 1>>>(); });
     repeat("chain", 100 * LONG_MS, [](int) { long_chain<<<1, 1>>>(); });
     repeat("streams", LONG_MS, [](int) { in_streams<<<1, 1>>>(); });

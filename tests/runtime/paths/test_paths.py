@@ -120,7 +120,7 @@ class Paths(unittest.TestCase):
     def test_a_trial_bypasses_only_what_is_sure_to_fit(self):
         taken = self.run_scenarios("repeated_trees")
         trees, timed = 20, 3  # the tally comes with the third
-        for name in ("alike", "large", "streams"):
+        for name in ("alike", "large", "streams", "lanes meet"):
             self.assertEqual(taken[name]["tail"], timed)
         self.assertEqual(taken["opt-in"]["tail"], timed + 2 * 2)  # the last two have a child's too
         self.assertEqual(taken["shape"]["tail"], timed + 1)
