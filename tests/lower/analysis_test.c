@@ -258,6 +258,14 @@ static void test_steady_trees(void) {
     }
 }
 
+static void test_launches_are_bounded_by_the_longest_way(void) {
+    const char *either = LEAVES(EITHER(LAUNCH("leaf") LAUNCH("leaf"), LAUNCH("leaf")));
+    EXPECT(is_noted(after("bypass", either), "parent", "few launches (2)"));
+    const char *both =
+        LEAVES(IF_WORD(LAUNCH("leaf") LAUNCH("leaf")) SECOND REPEAT("") LAUNCH("leaf"));
+    EXPECT(is_noted(after("bypass", both), "parent", "few launches (3)"));
+}
+
 static void test_tails_in_company(void) {
 #define HAS_COMPANY(body) is_noted(after("bypass", LEAVES(body)), "parent", "tails in company")
     EXPECT(HAS_COMPANY(TAIL("leaf") LAUNCH("leaf")));
@@ -363,6 +371,7 @@ int main(void) {
     test_constant_temporaries();
     test_bypass();
     test_steady_trees();
+    test_launches_are_bounded_by_the_longest_way();
     test_tails_in_company();
     test_warps_meet_before_last_tails();
     test_relaunch();

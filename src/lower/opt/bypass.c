@@ -32,17 +32,33 @@ static BroodBypass bypass_of(Program *program, const Kernel *kernel) {
                                                      : BROOD_BYPASSES_IF_LONE;
 }
 
-// Those of one thread that may take a place in NVIDIA's runtime, or 0 if some are in a loop.
+// Blocks that lie in a loop must count for nothing.
+static uint32_t longest_way(const PtxFlow *flow, const uint32_t *counts) {
+    uint32_t *from = ARENA_ARRAY(flow->arena, uint32_t, flow->blocks.count);
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        for (size_t i = flow->blocks.count; i-- > 0;) {
+            uint32_t after = 0;
+            VEC_EACH (next, &flow->blocks.items[i]->successors)
+                after = larger(after, from[(*next)->index]);
+            has_grown |= from[i] != counts[i] + after;
+            from[i] = counts[i] + after;
+        }
+    }
+    return from[0];
+}
+
+// The most of one thread that may take a place in NVIDIA's runtime, or 0 if some are in a loop.
 static uint32_t count_calls(Program *program, const Kernel *kernel) {
     const PtxFlow *flow = ptx_flow(program->arena, kernel->flat.function);
-    uint32_t count = 0;
+    uint32_t *counts = ARENA_ARRAY(program->arena, uint32_t, flow->blocks.count);
     PTX_EACH (inst, flow->function) {
         RuntimeCall call = runtime_call(inst);
         if (call != CALL_OPEN && call != CALL_EVENT_RECORD && call != CALL_STREAM_WAIT) continue;
         if (block_of(flow, inst)->cycle) return 0;
-        count++;
+        counts[block_of(flow, inst)->index]++;
     }
-    return count;
+    return longest_way(flow, counts);
 }
 
 static uint32_t count_decisive(const Kernel *kernel) {

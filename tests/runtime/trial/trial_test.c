@@ -61,6 +61,8 @@ PROGRAM(starts_cold, tree ? gains(tree, way) : 9)
 PROGRAM(is_short, gains(tree, way) / 20)
 PROGRAM(is_tiny, gains(tree, way) / 50)
 PROGRAM(alternates, gains(tree, way) * (float)(1 + tree % 2))
+PROGRAM(wavers, gains(tree, way) * (1 + 0.15 * (tree % 2)))
+PROGRAM(wavers_more_than_it_gains, way ? 2.9 : 3 + 0.45 * (tree % 2))
 PROGRAM(gains_once, tree == 2 ? 1 : loses(tree, way))
 PROGRAM(gains_by_real, way == WAY_BYPASS ? 4 : gains(tree, way))
 PROGRAM(shrinks, gains(tree, way) / (tree < 2 ? 1.0F : 100.0F))
@@ -80,6 +82,8 @@ int main(void) {
     EXPECT_TEXT(choices(is_tiny, TREES, REAL | LAZY, true), ".........LLLLLLLLLLLLLLL");
     EXPECT_TEXT(choices(ties_at_first, TREES, LAZY, true), ".........LLLLLLLLLLLLLLL");
     EXPECT_TEXT(choices(alternates, TREES, REAL, true), "........................");
+    EXPECT_TEXT(choices(wavers, TREES, REAL, true), "...RRRRRRRRRRRRRRRRRRRR.");
+    EXPECT_TEXT(choices(wavers_more_than_it_gains, TREES, REAL, true), "...R..................R.");
     EXPECT_TEXT(choices(gains_once, TREES, REAL, true), "..RR.................R..");
     EXPECT_TEXT(choices(gains_by_real, TREES, BYPASS | REAL, true), "..B..............RRRRRRR");
     EXPECT_TEXT(choices(shrinks, TREES, BYPASS, true), "..B..............BBBBBBB");

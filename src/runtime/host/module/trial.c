@@ -16,7 +16,8 @@ static const float SHORTEST_DISPATCHED_MS = 0.3F; // could not make up for a dis
 static const float LONGEST_LAZY_MS = 0.1F;        // past this, a second launch hardly shows
 static const float JITTER_MS = 0.002F;
 // Shares of the usual time. A tree under the last of them must be doing other work.
-static const float MOST_DRIFT = 0.05F, MOST_TO_WIN = 0.99F, LEAST_TO_WIN = 0.33F;
+static const float MOST_DRIFT = 0.05F, MOST_EXCESS = 0.15F, MOST_TO_WIN = 0.99F,
+                   LEAST_TO_WIN = 0.33F;
 
 static void pause_trials(Trial *trial) {
     uint64_t pause = (BACKOFF - 1) * trial->trees;
@@ -35,21 +36,20 @@ static void back_off(Trial *trial) {
     trial->usual = 0;
 }
 
-static bool is_within_drift(float time, float other) {
-    return time < other * (1 + MOST_DRIFT) + JITTER_MS;
-}
-
+// A process's first tree is slow, so there is a round to spare. If the times still differ a little,
+// a rival must win by that much more.
 static void judge_usual(Trial *trial, float time) {
-    float earlier = trial->usual;
+    float earlier = trial->usual, less = earlier < time ? earlier : time;
+    float excess = earlier + time - 2 * less - MOST_DRIFT * less - JITTER_MS;
     if (trial->has_time) return;
     trial->usual = time;
     if (time * (float)trial->trees < LEAST_SPENT_MS) {
         back_off(trial);
-    } else if (trial->rounds && is_within_drift(time, earlier) && is_within_drift(earlier, time)) {
+    } else if (trial->rounds && excess < (trial->rounds == ROUNDS ? MOST_EXCESS * less : 0)) {
         trial->has_time = true;
         trial->rounds = 0;
-        if (earlier < time) trial->usual = earlier;
-    } else if (++trial->rounds > ROUNDS) { // one to spare, since a process's first tree is slow
+        trial->usual = excess > 0 ? less - excess : less;
+    } else if (++trial->rounds > ROUNDS) {
         back_off(trial);
     }
 }
