@@ -40,9 +40,10 @@ typedef struct BroodKernelEntry {
     uint32_t graph, traits, parameter_count;
     uint32_t static_shared, max_threads, required_block;
     uint32_t is_child, has_twin, uses_shared;
-    uint32_t most_threads;  // in a block of any launch on the device
-    uint32_t overlap;       // a BroodOverlap
-    uint32_t bypass;        // a BroodBypass
+    uint32_t most_threads;   // in a block of any launch on the device
+    uint32_t has_one_caller; // of the runtime, in a grid that is one row of threads
+    uint32_t overlap;        // a BroodOverlap
+    uint32_t bypass;         // a BroodBypass
     uint32_t most_calls;    // that a thread makes of NVIDIA's runtime, if it bypasses or is bounded
     uint32_t shared_varies; // some launch of it on the device does not tell its shared memory
     // A trial may bypass a kernel that is either. A steady one's launches follow from its shape and

@@ -266,6 +266,19 @@ static void test_launches_are_bounded_by_the_longest_way(void) {
     EXPECT(is_noted(after("bypass", both), "parent", "few launches (3)"));
 }
 
+static void test_one_caller(void) {
+#define ONE_CALLER(body) is_noted(after("executors", LEAVES(body)), "parent", "one caller")
+#define IF_ZERO(body) body "setp.ne.u32 %p, %r0, 0; @%p ret;" LAUNCH("leaf")
+#define INDICES "mov.u32 %r1, %tid.x; mov.u32 %r2, %ctaid.x; mov.u32 %r3, %ntid.x;"
+    EXPECT(ONE_CALLER(IF_ZERO("mov.u32 %r0, %tid.x;")));
+    EXPECT(ONE_CALLER(IF_ZERO(INDICES "or.b32 %r0, %r2, %r1;")));
+    EXPECT(ONE_CALLER(IF_ZERO(INDICES "mad.lo.u32 %r0, %r2, %r3, %r1;")));
+    EXPECT(!ONE_CALLER(IF_ZERO(INDICES "mad.lo.u32 %r0, %r1, %r3, %r2;")));
+    EXPECT(!ONE_CALLER(IF_ZERO(INDICES "and.b32 %r0, %r1, 31;")));
+    EXPECT(!ONE_CALLER(IF_ZERO("mov.u32 %r0, %tid.y;")));
+    EXPECT(!ONE_CALLER(LAUNCH("leaf") IF_ZERO("mov.u32 %r0, %tid.x;")));
+}
+
 static void test_tails_in_company(void) {
 #define HAS_COMPANY(body) is_noted(after("bypass", LEAVES(body)), "parent", "tails in company")
     EXPECT(HAS_COMPANY(TAIL("leaf") LAUNCH("leaf")));
@@ -372,6 +385,7 @@ int main(void) {
     test_bypass();
     test_steady_trees();
     test_launches_are_bounded_by_the_longest_way();
+    test_one_caller();
     test_tails_in_company();
     test_warps_meet_before_last_tails();
     test_relaunch();

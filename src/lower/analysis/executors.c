@@ -273,4 +273,7 @@ static void choose_for_graph(const Program *program, Graph *graph) {
 
 void choose_executors(Program *program) {
     VEC_EACH (graph, &program->graphs) choose_for_graph(program, *graph);
+    VEC_EACH (kernel, &program->lowered)
+        (*kernel)->has_one_caller =
+            (*kernel)->sites.count && only_first_thread_calls(program, *kernel);
 }

@@ -64,3 +64,55 @@ bool launches_from_one_block(Program *program, const Kernel *kernel) {
 bool launches_from_one_thread(Program *program, const Kernel *kernel) {
     return launches_from_one(program, kernel, "%tid.x");
 }
+
+// ---- The same with certainty, for a grid that is one row of threads ----
+
+static const PtxInst *sole_writer(const Uses *uses, const PtxOperand *operand) {
+    const Insts *writers =
+        operand->kind == PTX_REGISTER ? &uses->writers[operand->reg->index] : NULL;
+    return writers && writers->count == 1 && writers->items[0]->guard.kind == PTX_NONE &&
+                   writes_one_register(writers->items[0])
+               ? writers->items[0]
+               : NULL;
+}
+
+static bool is_special(const Uses *uses, const PtxOperand *operand, const char *name) {
+    const PtxInst *move = sole_writer(uses, operand);
+    if (move && move->op == PTX_OP_MOV) operand = &move->operands[1];
+    return operand->kind == PTX_SPECIAL && !strcmp(operand->name, name);
+}
+
+// Whether it is 0 in no thread but the first.
+static bool singles_out_first(const Uses *uses, const PtxOperand *operand, int depth) {
+    if (is_special(uses, operand, "%tid.x")) return true;
+    const PtxInst *inst = depth < MAX_DEPTH ? sole_writer(uses, operand) : NULL;
+    if (!inst) return false;
+    const PtxOperand *sources = inst->operands + 1;
+    if (inst->op == PTX_OP_OR)
+        return singles_out_first(uses, &sources[0], depth + 1) ||
+               singles_out_first(uses, &sources[1], depth + 1);
+    return inst->op == PTX_OP_MAD && ptx_has_modifier(inst, "lo") &&
+           (is_special(uses, &sources[0], "%ctaid.x") ||
+            is_special(uses, &sources[1], "%ctaid.x")) &&
+           singles_out_first(uses, &sources[2], depth + 1);
+}
+
+static Number assume_later_thread(const PtxInst *inst, const void *uses) {
+    bool is_unequal = ptx_has_modifier(inst, "ne");
+    return (Number){inst->op == PTX_OP_SETP && inst->operand_count == 3 &&
+                        (is_unequal || ptx_has_modifier(inst, "eq")) &&
+                        inst->operands[2].kind == PTX_INTEGER && !inst->operands[2].value &&
+                        singles_out_first(uses, &inst->operands[1], 0),
+                    is_unequal};
+}
+
+bool only_first_thread_calls(Program *program, const Kernel *kernel) {
+    Uses uses = find_uses(program->arena, kernel->flat.function);
+    const PtxFlow *flow = ptx_flow(program->arena, kernel->flat.function);
+    Constants others = find_constants(program->arena, flow, assume_later_thread, &uses);
+    PTX_EACH (inst, flow->function)
+        if (runtime_row(runtime_call(inst))->handling == HANDLING_RECORDS &&
+            others.is_reached[block_of(flow, inst)->index])
+            return false;
+    return true;
+}

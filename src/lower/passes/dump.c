@@ -39,6 +39,7 @@ static void describe_kernel(const Kernel *kernel, Text *out) {
     if (kernel->bypass)
         text_append(out,
                     kernel->bypass == BROOD_BYPASSES_IF_LONE ? ", bypasses if lone" : ", bypasses");
+    if (kernel->has_one_caller) text_append(out, ", one caller");
     if (kernel->is_bounded) text_format(out, ", few launches (%u)", kernel->most_calls);
     if (kernel->must_be_lone) text_append(out, ", tails in company");
     if (kernel->may_be_direct) text_append(out, ", direct");

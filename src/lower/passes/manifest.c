@@ -48,6 +48,7 @@ static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
                               .is_bounded = kernel->is_bounded,
                               .is_steady = kernel->is_steady,
                               .must_be_lone = kernel->must_be_lone,
+                              .has_one_caller = kernel->has_one_caller,
                               .most_threads = kernel->most_threads};
     if (kernel->is_steady) list_decisive(writer->program->arena, kernel, &entry);
     entry.name = name_of(writer, kernel->function);

@@ -217,6 +217,19 @@ __global__ void count_as_real_grid() {
     if (threadIdx.x == 0) atomicAdd(&total, 1);
 }
 
+template <int Thread, bool IsReal> __global__ void append(unsigned digit) {
+    if (IsReal) asm volatile("bar.sync 1, 32;");
+    if (threadIdx.x == 0) total = total * 10 + digit;
+}
+
+// A root's warp could hold the first of these.
+template <int Thread> __global__ void append_digits() {
+    if (threadIdx.x != Thread) return;
+    append<Thread, false><<<1, 32>>>(1);
+    append<Thread, true><<<1, 32>>>(2);
+    append<Thread, false><<<1, 32>>>(3);
+}
+
 template <int Lights> __global__ void launch_light_then_real() {
     for (int i = 0; i < Lights; i++) count<1800><<<1, 64>>>();
     count_as_real_grid<<<1, 32>>>();
@@ -345,6 +358,8 @@ int main() {
     run("real grids from one of two threads", start_real_grids_in_order<2>);
     run("eight in order", launch_in_order<8>);
     run("seven in order", launch_in_order<7>);
+    run("digits from the first thread", append_digits<0>, 1, 64);
+    run("digits from the second thread", append_digits<1>, 1, 64);
     run("one created stream", launch_in_created_streams<1>);
     run("two created streams", launch_in_created_streams<2>);
     for (auto name : {"long grids once", "long grids twice", "long grids again"})

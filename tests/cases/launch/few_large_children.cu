@@ -63,13 +63,14 @@ int main() {
     int *address;
     cudaGetSymbolAddress((void **)&address, cells);
     show("first thread", [] { from_first_thread<<<1, 32>>>(); });
+    show("some threads", [] { from_every_thread<<<1, 32>>>(0); });
     show("captured", launch_captured);
     show("every thread", [] { from_every_thread<<<1, 700>>>(0); });
     // Only one stream's trees may count on many of NVIDIA's places.
     cudaStream_t other;
     cudaStreamCreate(&other);
-    show("another stream", [=] { from_first_thread<<<1, 32, 0, other>>>(); });
-    show("lone thread in another stream", [=] { from_first_thread<<<1, 1, 0, other>>>(); });
+    show("another stream", [=] { from_every_thread<<<1, 32, 0, other>>>(0); });
+    show("one caller in another stream", [=] { from_first_thread<<<1, 32, 0, other>>>(); });
     show("fill", [=] { with_fill<<<1, 1>>>(address); });
     show("aligned", [] { with_aligned_argument<<<1, 1>>>(); });
 }

@@ -60,6 +60,7 @@ PAIRS = (
     ("real_batch", "eight small real grids", "seven small real grids"),
     ("paced", "three loads in a row", "two loads in a row"),
     ("piece", "eight in order", "seven in order"),
+    ("piece", "digits from the first thread", "digits from the second thread"),
     ("piece", "one created stream", "two created streams"),
     ("long_real_grid", "long grids again", "long grids twice"),
     ("piece", "real grids from a lone thread", "real grids from one of two threads"),
@@ -112,10 +113,11 @@ class Paths(unittest.TestCase):
     def test_a_bypass_takes_none(self):
         taken = self.run_scenarios("few_large_children")
         self.assertFalse(taken["first thread"])
+        self.assertFalse(taken["some threads"])
         self.assertTrue(taken["captured"])
         self.assertTrue(taken["every thread"])
         self.assertTrue(taken["another stream"])
-        self.assertFalse(taken["lone thread in another stream"])
+        self.assertFalse(taken["one caller in another stream"])
 
     def test_a_trial_bypasses_only_what_is_sure_to_fit(self):
         taken = self.run_scenarios("repeated_trees")

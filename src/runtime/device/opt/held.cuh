@@ -46,7 +46,8 @@ INLINE void *hold_or_open(uint32_t kernel, dim3 grid, dim3 block, uint32_t share
                           bool is_ordered) {
     uint32_t warps = (block.x * block.y * block.z + 31) / 32;
     bool may = !GET(HELD) & is_in_full_warp() & is_valid_shape(kernel, grid, block) & !shared &
-               ((grid.y | grid.z) == 1) & !(is_ordered && VOLATILE(Ref, brood_root_stream.last));
+               ((grid.y | grid.z) == 1) &
+               !(is_ordered && (makes_pieces(BY_ROOT) || VOLATILE(Ref, brood_root_stream.last)));
     if (!(may & is_worth_holding(grid.x, warps, __popc(__activemask()), is_ordered)))
         return open_launch(BY_ROOT, kernel, grid, block, shared, false);
     NOTE_PATH(held);

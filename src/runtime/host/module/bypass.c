@@ -20,14 +20,15 @@ enum { SPARED_PLACES = 192, SPARED_FOR_JOBS = 64 };
 uint32_t bypass_places(const Context *context) { return context->settings.real_limit / 8 * 7; }
 
 static double most_calls(const BroodKernelEntry *kernel, const Launch *launch) {
-    return count_threads(&launch->config) * kernel->most_calls;
+    return count_callers(kernel, &launch->config) * kernel->most_calls;
 }
 
 static bool suits_nvidia(const Context *context, const BroodKernelEntry *kernel,
                          const Launch *launch) {
     dim3 block = launch->config.blockDim;
     return !context->graphs[kernel->graph].needs_twins &&
-           (!kernel->must_be_lone || (block.x | block.y | block.z) == 1);
+           (!kernel->must_be_lone || (block.x | block.y | block.z) == 1 ||
+            count_callers(kernel, &launch->config) == 1);
 }
 
 // Only one stream's trees may take the bypass_places(), since those take turns.

@@ -135,12 +135,16 @@ static bool launches_rest(const Tree *tree) {
     return tree->first && !is_lazy(tree) && !tree->is_only_root;
 }
 
+// The children of a caller with other threads beside it may count on those having ended. A
+// dispatcher, like NVIDIA's runtime, is slow enough for that.
 static bool overlaps_root(const Tree *tree) {
     double threads = count_threads(&tree->launch->config);
     int percent = tree->context->graphs[tree->kernel->graph].hosted.shared_percent;
     if (!may_start_early(tree) || tree->first == tree->kernel->seed || !launches_rest(tree))
         return false;
-    if (tree->kernel->overlap == BROOD_OVERLAPS_IF_LONE) return threads == 1;
+    if (tree->kernel->overlap == BROOD_OVERLAPS_IF_LONE)
+        return threads == 1 || (tree->settings.has_dispatcher &&
+                                count_callers(tree->kernel, &tree->launch->config) == 1);
     return tree->kernel->overlap == BROOD_OVERLAPS_IF_WIDE && threads >= LEAST_OVERLAPPED_THREADS &&
            percent <= MOST_OVERLAPPED_PERCENT && !tree->settings.has_dispatcher;
 }
@@ -194,7 +198,7 @@ static cudaError_t fill_settings(Tree *tree) {
     if (tree->trial.is_timed && wants_tally(context, tree->index))
         settings->counted_root = tree->index + 1;
     settings->real_limit = dispatcher_places(context, &tree->booking);
-    settings->direct_calls = (uint32_t)(bypass_places(context) / count_threads(config));
+    settings->direct_calls = (uint32_t)(bypass_places(context) / count_callers(kernel, config));
     settings->demand_per_worker = 1;
     if (tree->booking.is_contended && !settings->has_dispatcher) share_gpu(tree);
     settings->overlaps_root = overlaps_root(tree);

@@ -325,6 +325,13 @@ static inline double count_threads(const cudaLaunchConfig_t *config) {
     return (double)grid.x * grid.y * grid.z * block.x * block.y * block.z;
 }
 
+// Those that may call the device runtime.
+static inline double count_callers(const BroodKernelEntry *kernel,
+                                   const cudaLaunchConfig_t *config) {
+    double threads = count_threads(config);
+    return kernel->has_one_caller && threads == config->blockDim.x ? 1 : threads;
+}
+
 // True if the launch is done with, and has its status. Else the caller is to make it as it is.
 bool begin_launch(Launch *launch);
 cudaError_t end_launch(Launch *launch);
