@@ -37,6 +37,13 @@ __global__ void with_fill(int *address) {
 
 __global__ void with_aligned_argument() { add_aligned<<<BLOCKS, THREADS>>>(0, Aligned{5}); }
 
+__global__ void add_as_real_grid() {
+    asm volatile("bar.sync 1, 64;");
+    atomicAdd(&cells[blockIdx.x * THREADS + threadIdx.x], 1);
+}
+
+__global__ void real_from_each_thread() { add_as_real_grid<<<BLOCKS, THREADS, 0, cudaStreamFireAndForget>>>(); }
+
 template <typename Launch> void show(const char *name, Launch launch) {
     int seen[CELLS] = {}, alike = 0;
     cudaMemcpyToSymbol(cells, seen, sizeof seen);
@@ -64,6 +71,8 @@ int main() {
     cudaGetSymbolAddress((void **)&address, cells);
     show("first thread", [] { from_first_thread<<<1, 32>>>(); });
     show("some threads", [] { from_every_thread<<<1, 32>>>(0); });
+    show("some real grids", [] { real_from_each_thread<<<2, 20>>>(); });
+    show("many real grids", [] { real_from_each_thread<<<2, 120>>>(); });
     show("captured", launch_captured);
     show("every thread", [] { from_every_thread<<<1, 700>>>(0); });
     // Only one stream's trees may count on many of NVIDIA's places.

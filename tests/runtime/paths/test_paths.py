@@ -114,6 +114,8 @@ class Paths(unittest.TestCase):
         taken = self.run_scenarios("few_large_children")
         self.assertFalse(taken["first thread"])
         self.assertFalse(taken["some threads"])
+        self.assertFalse(taken["some real grids"])
+        self.assertTrue(taken["many real grids"])
         self.assertTrue(taken["captured"])
         self.assertTrue(taken["every thread"])
         self.assertTrue(taken["another stream"])

@@ -72,11 +72,24 @@ static bool has_tally(Context *context, uint32_t index, const Launch *launch) {
     return tally->state == TALLY_KNOWN;
 }
 
+static uint32_t graph_traits(const Context *context, uint32_t index) {
+    return graphs_of(context->manifest)[kernels_of(context->manifest)[index].graph].traits;
+}
+
+static double least_ms(const Context *context, uint32_t index, double launches) {
+    bool is_ordered = !(graph_traits(context, index) & (BROOD_UNORDERED | BROOD_STREAMS));
+    return launches * (is_ordered ? MS_IN_ORDER : MS_SIDE_BY_SIDE);
+}
+
 static bool is_worth_trying(const Context *context, uint32_t index, double launches) {
-    const BroodManifest *manifest = context->manifest;
-    uint32_t traits = graphs_of(manifest)[kernels_of(manifest)[index].graph].traits;
-    float each = traits & (BROOD_UNORDERED | BROOD_STREAMS) ? MS_SIDE_BY_SIDE : MS_IN_ORDER;
-    return launches * each <= context->kernels[index].trial.usual + MS_TO_RISK;
+    return least_ms(context, index, launches) <= context->kernels[index].trial.usual + MS_TO_RISK;
+}
+
+// So few real grids seldom make up for a dispatcher.
+bool starts_bypassed(const Context *context, uint32_t index, const Launch *launch) {
+    const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
+    return kernel->is_bounded && graph_traits(context, index) & BROOD_ALWAYS_REAL &&
+           least_ms(context, index, most_calls(kernel, launch)) <= MS_TO_RISK;
 }
 
 // While all trees have come in one stream, a steady one may take nearly the whole share. A

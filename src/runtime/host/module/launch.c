@@ -173,6 +173,10 @@ static void choose_way(Tree *tree) {
     rivals |= has_long_grids << WAY_REAL_LONG_GRIDS |
               (kernel->lazy_root && root_may_start_rest(tree)) << WAY_LAZY;
     tree->trial = plan_trial(trial, rivals, !booking->is_captured && !booking->is_contended);
+    Way *way = &tree->trial.way;
+    if (rivals >> WAY_BYPASS & 1 && (*way == WAY_USUAL || *way == WAY_BYPASS) &&
+        starts_bypassed(tree->context, tree->index, tree->launch))
+        *way = *way == WAY_USUAL ? WAY_BYPASS : WAY_USUAL; // the two change parts
     if (tree->trial.way == WAY_LAZY) tree->first = kernel->lazy_root;
     if (tree->trial.way == WAY_BYPASS) tree->first = kernel->direct_root;
 }

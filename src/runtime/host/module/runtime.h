@@ -347,6 +347,8 @@ bool book_bypass(Context *context, uint32_t index, const Launch *launch, const B
 // The bit of that Way if a trial may take it, or MORE_RIVALS_SOON, or 0. Call for each tree.
 uint32_t offer_bypass(Context *context, uint32_t index, const Launch *launch,
                       const Booking *booking);
+// Whether a tree that is offered that is to take it until a trial finds brood faster.
+bool starts_bypassed(const Context *context, uint32_t index, const Launch *launch);
 // Whether the tree that was last offered that is sure to launch nothing.
 bool is_childless(const Context *context, uint32_t index);
 // Whether a timed tree is to count its launches. Call the next one after it, in either case.
