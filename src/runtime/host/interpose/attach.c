@@ -6,10 +6,11 @@
 #include "runtime/host/module/runtime.h"
 #include "runtime/host/module/trace.h"
 
-// A slot is missing when no object of the program makes that call.
+// A slot is missing when no object of the program makes that call. Its definition hides it; gold
+// gives a missing one an address if it is hidden here.
 // NOLINTBEGIN(bugprone-macro-parentheses): these are declarators
 #define HOOK(Result, name, parameters, arguments)                                                  \
-    extern Result(*brood_slot_##name) parameters __attribute__((weak, visibility("hidden")));      \
+    extern Result(*brood_slot_##name) parameters __attribute__((weak, visibility("default")));     \
     static Result(*next_##name) parameters;                                                        \
     static Result hook_##name parameters;
 // NOLINTEND(bugprone-macro-parentheses)
