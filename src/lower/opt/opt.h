@@ -42,7 +42,7 @@ void find_drivers(Program *program);
 
 // tails.c
 // False if the kernel's own code is safe from NVIDIA's hang only in blocks of one thread.
-bool keep_tails_apart(Program *program, Kernel *kernel);
+bool keep_tails_apart(Program *program, const Kernel *kernel);
 
 // relaunch.c
 void find_relaunches(Program *program);

@@ -45,7 +45,9 @@ static bool comes_before(const PtxFlow *flow, PtxInst *inst, PtxInst *later) {
 // Whether a lane that waits at `first` holds up none that comes to `inst`, and then has no rival
 // there.
 static bool allows_meeting(Program *program, const PtxFlow *flow, PtxInst *inst, PtxInst *first) {
-    if (inst->op == PTX_OP_UNKNOWN) return false;
+    bool may_spin = block_of(flow, inst)->cycle &&
+                    (is_synchronising_read(inst) || ptx_effects(inst) & PTX_FENCE);
+    if (inst->op == PTX_OP_UNKNOWN || may_spin) return false;
     if (ptx_effects(inst) & (PTX_BLOCK_BARRIER | PTX_WARP_MASKED))
         return comes_before(flow, inst, first);
     if (inst->op != PTX_OP_CALL) return true;
@@ -92,7 +94,7 @@ static bool add_meetings(Program *program, PtxFunction *function, size_t tail_co
     return true;
 }
 
-bool keep_tails_apart(Program *program, Kernel *kernel) {
+bool keep_tails_apart(Program *program, const Kernel *kernel) {
     if (!(kernel->traits & BROOD_TAILS)) return true;
     PtxFunction *flat = kernel->flat.function;
     Uses uses = find_uses(program->arena, flat);
@@ -108,8 +110,5 @@ bool keep_tails_apart(Program *program, Kernel *kernel) {
         tails++;
         is_apart &= !has_company(program->arena, flat, inst, opening_of(&uses, inst));
     }
-    if (is_apart) return true;
-    // A lane that polls might wait for one that stands at a meeting.
-    return !kernel->twin_obstacle && !find_polls(program, &kernel->flat).count &&
-           add_meetings(program, kernel->function, tails);
+    return is_apart || (!kernel->twin_obstacle && add_meetings(program, kernel->function, tails));
 }
