@@ -107,6 +107,8 @@ typedef struct BroodCommon {
     uint32_t has_given_up;
     int32_t real_launches; // pending in NVIDIA's runtime
     uint64_t heap;         // see brood_heap_at()
+    uint64_t heap_limit; // on the bytes in use there and in NVIDIA's; 0 until there is such a pool
+    uint64_t heap_bytes;
 } BroodCommon;
 
 // For each power of two of a kernel's blocks, a signed count of how slow its grids were in workers.
@@ -141,6 +143,7 @@ typedef struct BroodSettings {
     uint32_t counted_root;          // its index plus one, if the tree is to count its launches
     uint32_t direct_calls;  // that each thread of a direct root may make of NVIDIA's runtime
     uint32_t overlaps_root; // the workers do not wait for the host's grid to end
+    uint32_t is_only_root;  // no workers follow the host's grid, since it is sure to launch nothing
     uint32_t real_limit;    // on the launches that are pending in NVIDIA's runtime
     uint32_t grid[3], block[3], shared_bytes; // the host's launch, for a seed; or a real grid's
     uint32_t real_record;                     // what a real grid runs, or a finisher completes

@@ -196,7 +196,8 @@ class Linking(Builds):
         self.write("other.cu", "__global__ void other(void *block) { free(block); }\n")
         self.write("plain.cpp", "int plain() { return 1; }\n")
         self.write("loads.cpp", '#include <dlfcn.h>\nvoid *load() { return dlopen("x.so", 1); }\n')
-        self.succeed("g++", "-c", "-fPIC", "plain.cpp", "loads.cpp")
+        self.write("limits.cpp", 'extern "C" int cudaDeviceSetLimit();\nint set = cudaDeviceSetLimit();')
+        self.succeed("g++", "-c", "-fPIC", "plain.cpp", "loads.cpp", "limits.cpp")
         self.succeed("g++", "-shared", "plain.o", "-o", "libplain.so")
         self.build("-Xcompiler=-fPIC", "-dc", "heap.cu")
         self.build("-c", "other.cu")
@@ -205,6 +206,8 @@ class Linking(Builds):
             (["plain.o", "-lm"], True),
             (["other.o"], False),
             (["loads.o"], False),
+            (["limits.o"], False),
+            (["limits.cpp"], True),
             (["libplain.so"], False),
             (["-L.", "-lplain"], False),
             (["-Xlinker", "-L.", "-Xlinker", "-lplain"], False),
@@ -215,6 +218,16 @@ class Linking(Builds):
             with self.subTest(more):
                 dump = self.succeed(*link, *more).stdout
                 self.assertEqual(bool(re.search("call.*brood_heap_malloc", dump)), is_pooled)
+
+    def test_gold_links_a_program_that_starts(self):
+        if not shutil.which("ld.gold"):
+            self.skipTest("there is no ld.gold")
+        source = "__global__ void child() {}\n__global__ void parent() { child<<<1, 1>>>(); }\n"
+        main = 'int main() { parent<<<1, 1>>>(); printf("%d\\n", cudaDeviceSynchronize()); }\n'
+        self.write("gold.cu", "#include <cstdio>\n" + source + main)
+        options = ["--brood-cpu", "-rdc=true", "-cudart=shared", "-Xcompiler=-fuse-ld=gold"]
+        self.build(*options, "gold.cu", "-o", "gold")
+        self.expect_output("0\n", "./gold")
 
     def test_disabled_optimisations_add_up(self):
         link = [BROODCC, "--brood-cpu", "-rdc=true", "-dlink", "parent.cu", "leaf.cu"]

@@ -19,6 +19,19 @@ static bool may_bring_code(Arena *arena, const Object *object) {
            object_section(object, ".gnu.lto_.opts").size;
 }
 
+// Only a call that broodcc has compiled passes through the host runtime.
+static bool may_set_limits_unseen(Arena *arena, const Object *object) {
+    bool sets = false, is_hooked = false;
+    Symbols symbols = object_symbols(arena, object);
+    VEC_EACH (symbol, &symbols) {
+        if (!strcmp(symbol->name, "cuCtxSetLimit")) return true;
+        sets |= !strcmp(symbol->name, "cudaDeviceSetLimit") ||
+                !strcmp(symbol->name, "cudaThreadSetLimit");
+        is_hooked |= !strcmp(symbol->name, "brood_hook_cudaDeviceSetLimit");
+    }
+    return sets && !is_hooked;
+}
+
 // NVIDIA's libraries have device code, but it takes over no memory of the user's.
 static bool is_known_option(const char *word) {
     static const char *const known[] = {"-lm",
@@ -61,6 +74,7 @@ bool is_closed_program(Build *build, const Steps *device_link, const Inputs *inp
             return false;
     }
     VEC_EACH (object, &inputs->objects)
-        if (may_bring_code(build->arena, object)) return false;
+        if (may_bring_code(build->arena, object) || may_set_limits_unseen(build->arena, object))
+            return false;
     return true;
 }

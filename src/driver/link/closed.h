@@ -1,4 +1,5 @@
-// Whether a device link has all the device code that its program can ever run.
+// Whether a device link has all the device code that its program can ever run, and the host runtime
+// sees every change of a limit.
 #pragma once
 
 #include "driver/link/inputs.h"

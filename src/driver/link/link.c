@@ -24,7 +24,7 @@ typedef struct Link {
     const char *obstacle; // one that holds for every target
     LowerTwins twins;
     Text manifests;  // one for each lowered program
-    bool is_closed;  // the program has no other device code
+    bool is_closed;  // see closed.h
     bool is_lowered; // for some target
     bool is_needed;  // some unit launches or waits on the device
     bool is_raised;  // the build asked for an architecture that is too old to lower for
@@ -123,7 +123,7 @@ static bool run_passes(Link *link, const Target *target, PtxModule **program, Lo
                             .dump = &dump,
                             .constant_textures = build->options.constant_textures,
                             .has_aliases = may_have_aliases(link),
-                            .is_all_device_code = link->is_closed,
+                            .is_closed = link->is_closed,
                             .disabled = build->options.disabled,
                             .twins = link->twins,
                             .register_limit = targets_register_limit(target),

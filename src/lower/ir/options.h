@@ -23,7 +23,7 @@ typedef struct LowerOptions {
     uint32_t register_limit; // of -maxrregcount, or 0
     bool constant_textures;  // no kernel writes what another of its launch tree reads as a texture
     bool has_aliases;        // the program may map one allocation at two addresses
-    bool is_all_device_code; // that the process can ever run
+    bool is_closed;          // the process can run no other device code, and set no limit unseen
     bool traces;             // the scheduler can record its launches: see abi/events.h
     bool checks;             // the scheduler asserts its invariants
 } LowerOptions;

@@ -27,10 +27,17 @@ static void divert(PtxOperand *leaf, unsigned access, void *context) {
     program->has_heap = true;
 }
 
+// Under -G those functions take more registers than a large block has. A block from aligned `new`
+// would come to their free() with no size before it.
+static bool may_pool(const Program *program) {
+    VEC_EACH (function, &program->module->functions)
+        if (!(*function)->is_defined && strstr((*function)->name, "_aligned_")) return false;
+    return is_enabled(program, BROOD_OPT_HEAP) && program->options->is_closed &&
+           program->lowered.count && !program->module->debug;
+}
+
 void pool_small_blocks(Program *program) {
-    if (!is_enabled(program, BROOD_OPT_HEAP) || !program->options->is_all_device_code ||
-        !program->lowered.count)
-        return;
+    if (!may_pool(program)) return;
     VEC_EACH (function, &program->module->functions)
         if (!map_get_pointer(&program->from_scheduler, *function))
             PTX_EACH (inst, *function) ptx_visit_operands(inst, divert, program);

@@ -4,9 +4,8 @@
 #include <cstdlib>
 
 constexpr int BLOCKS = 3, THREADS = 40, OWNERS = BLOCKS * THREADS, ROUNDS = 6;
-constexpr size_t HEAP_BYTES = 4 << 20;
+constexpr size_t HEAP_BYTES = 8 << 20;
 
-struct alignas(256) Aligned { unsigned word; };
 struct Block { unsigned *words; int count; };
 
 __device__ Block kept[OWNERS], fleeting[OWNERS];
@@ -45,21 +44,23 @@ __global__ void pass_on(int way) {
     if (own_id() == 0) take_all<<<BLOCKS, THREADS, 0, cudaStreamTailLaunch>>>(fleeting, way);
 }
 
-// Four times the heap's size, in all.
+// Twice the heap's size, in all.
 __global__ void churn() {
-    for (size_t i = 0; i < 4 * HEAP_BYTES / 4000 / THREADS; i++) give_back(take(12, 0), 12, 0);
-    Aligned *aligned = new Aligned{1};
-    if ((size_t)aligned % alignof(Aligned)) atomicAdd(&damaged, 1);
-    delete aligned;
+    for (size_t i = 0; i < 2 * HEAP_BYTES / 4000 / THREADS; i++) give_back(take(12, 0), 12, 0);
     free(nullptr);
 }
 
+// Small blocks and then large ones fill most of the heap, and no more.
 __global__ void use_up() {
     void *last = nullptr;
     size_t bytes = 0;
-    for (void *block; (block = malloc(4000)); last = block, bytes += 4000) *(void **)block = last;
+    for (size_t size = 4000; size <= 40000; size *= 10)
+        for (void *block; (block = malloc(size)); last = block, bytes += size) *(void **)block = last;
+    void *refused;
+    if (cudaMalloc(&refused, 40000) != cudaErrorMemoryAllocation || cudaGetLastError() != cudaErrorMemoryAllocation)
+        atomicAdd(&damaged, 1);
     for (void *earlier; last; last = earlier) earlier = *(void **)last, free(last);
-    atomicAdd(bytes > HEAP_BYTES / 4 && bytes < 4 * HEAP_BYTES ? &checked : &damaged, 1);
+    atomicAdd(bytes > HEAP_BYTES / 2 && bytes <= HEAP_BYTES ? &checked : &damaged, 1);
 }
 
 static void report(const char *name) {

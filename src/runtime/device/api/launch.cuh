@@ -242,9 +242,10 @@ EXPORT_EACH(void *, Pass, (const char *source, size_t bytes), pass_array(caller,
 EXPORT_EACH(void, end_thread, (void), end_thread(caller))
 
 // On Hopper the workers start once every block of a root or a seed has called this, which hides the
-// time of their launch.
+// time of their launch. With no workers, the user's next kernel could start instead.
 EXPORT void brood_admit_workers(void) {
-    if (FACT(BROOD_TARGET_SM) >= 90) asm volatile("griddepcontrol.launch_dependents;");
+    if (FACT(BROOD_TARGET_SM) >= 90 && !SETTING(is_only_root))
+        asm volatile("griddepcontrol.launch_dependents;");
 }
 
 // Every thread of the host's grid calls first, if it may use its implicit stream.

@@ -132,6 +132,7 @@ void note_limit(Context *context, enum cudaLimit limit, size_t value) {
     if (limit == cudaLimitDevRuntimePendingLaunchCount) context->pending_limit = value;
     if (limit == cudaLimitDevRuntimeSyncDepth) context->sync_depth = value;
     if (limit == cudaLimitStackSize) note_stack_limit(context);
+    if (limit == cudaLimitMallocHeapSize) note_heap_limit(context);
 }
 
 cudaError_t read_limit(const Context *context, enum cudaLimit limit, size_t *value) {

@@ -7,7 +7,8 @@
 
 #include "runtime/host/module/runtime.h"
 
-// Neither ever falls. Other releases read this, so a new layout takes a new type of note.
+// Neither ever falls. Other releases read this, so a new layout takes a new type of note. The
+// container has type 1.
 typedef struct Peer {
     atomic_uint own, all; // the most images in one context, of this runtime and of the process
 } Peer;
@@ -22,13 +23,13 @@ __attribute__((used)) static Peer own_peer;
 
 __asm__(".pushsection .note.brood, \"a\", %note\n"
         ".balign 4\n"
-        ".long 6, 4, 1\n"
+        ".long 6, 4, 2\n"
         ".asciz \"brood\"\n"
         ".balign 4\n"
         ".long own_peer - .\n"
         ".popsection");
 
-static const PeerNote MODEL = {{6, 4, 1}, "brood", 0};
+static const PeerNote MODEL = {{6, 4, 2}, "brood", 0};
 
 static void raise_to(atomic_uint *count, unsigned least) {
     unsigned seen = *count;

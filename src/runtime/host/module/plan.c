@@ -134,7 +134,9 @@ static void choose_way(Tree *tree) {
     Trial *trial = &tree->context->kernels[tree->index].trial;
     judge_trial(trial);
     uint32_t rivals = offer_bypass(tree->context, tree->index, tree->launch, booking);
-    tree->is_only_root = tree->first != kernel->seed && is_childless(tree->context, tree->index);
+    // A graph must have the same nodes whenever it is captured, or it could not be updated.
+    tree->is_only_root = tree->first != kernel->seed && !booking->is_captured &&
+                         is_childless(tree->context, tree->index);
     if (tree->is_only_root) return;
     if (kernel->direct_root && !root_may_start_rest(tree)) rivals = 0;
     rivals |= has_long_grids << WAY_REAL_LONG_GRIDS |
@@ -170,6 +172,7 @@ static cudaError_t fill_settings(Tree *tree) {
         settings->counted_root = tree->index + 1;
     settings->real_limit = dispatcher_places(context, &tree->booking);
     settings->direct_calls = (uint32_t)(bypass_places(context) / count_callers(kernel, config));
+    settings->is_only_root = tree->is_only_root;
     settings->demand_per_worker = 1;
     if (tree->booking.is_contended && !settings->has_dispatcher) share_gpu(tree);
     settings->overlaps_root = overlaps_root(tree);

@@ -78,8 +78,17 @@ static cudaError_t open_heap(Context *context) {
     if (units < MIN_HEAP_UNITS) return cudaErrorMemoryAllocation;
     uint32_t log2 = 31 - (uint32_t)__builtin_clz((uint32_t)units), capacity = 1u << log2;
     TRY(allocate(context, &memory, brood_heap_bytes(capacity), brood_heap_head_bytes(capacity)));
-    uint64_t name = (uint64_t)memory + log2;
-    return upload(context, &context->settings.common->heap, &name, sizeof name);
+    uint64_t name_and_limit[] = {(uint64_t)memory + log2, limit};
+    return upload(context, &context->settings.common->heap, name_and_limit, sizeof name_and_limit);
+}
+
+// The user's own call has just waited for the device, and the next kernel may be in any stream.
+cudaError_t note_heap_limit(Context *context) {
+    size_t limit;
+    if (!context->has_tried_heap) return cudaSuccess;
+    TRY(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize));
+    TRY(upload(context, &context->settings.common->heap_limit, &limit, sizeof limit));
+    return cudaStreamSynchronize(context->setup_stream);
 }
 
 cudaError_t size_pools(Context *context, const BroodGraphEntry *graph) {

@@ -89,6 +89,7 @@ typedef struct Slot {
     pthread_t capturing_thread;
     cudaEvent_t
         finished; // after its last tree, if that was captured or the context has several slots
+    unsigned long long finished_in; // the owner then
 } Slot;
 
 typedef struct Slots {
@@ -247,6 +248,8 @@ cudaError_t prime_for(Context *context, uint32_t graph);
 // ---- pools.c ----
 
 cudaError_t size_pools(Context *context, const BroodGraphEntry *graph);
+// Call once CUDA has been given a new one.
+cudaError_t note_heap_limit(Context *context);
 
 // ---- describe.c ----
 

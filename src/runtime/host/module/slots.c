@@ -62,7 +62,8 @@ static cudaError_t book_for_capture(Context *context, cudaStream_t stream) {
     for (Slot *slot = slots->first; slot; slot = slot->next)
         if (slot->owner != capture) oldest = slot;
         else if (was_captured_in(slot, stream)) own = slot;
-    if (own && own->finished) TRY(cudaStreamWaitEvent(stream, own->finished, 0));
+    if (own && own->finished && own->finished_in == capture)
+        TRY(cudaStreamWaitEvent(stream, own->finished, 0));
     if (!own && slots->count >= MOST_SLOTS) own = oldest;
     if (own) move_to_front(slots, own);
     else TRY(add_slot(context, slots));
@@ -126,7 +127,9 @@ cudaError_t note_finish(Context *context, const Booking *booking, cudaStream_t s
     Slot *slot = booking->slot;
     if (!booking->is_captured && context->for_streams.count == 1) return cudaSuccess;
     if (!slot->finished) TRY(cudaEventCreateWithFlags(&slot->finished, cudaEventDisableTiming));
-    return cudaEventRecord(slot->finished, stream);
+    TRY(cudaEventRecord(slot->finished, stream));
+    slot->finished_in = slot->owner;
+    return cudaSuccess;
 }
 
 void forget_slots(Context *context) {
