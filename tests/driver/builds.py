@@ -196,7 +196,8 @@ class Linking(Builds):
         self.write("other.cu", "__global__ void other(void *block) { free(block); }\n")
         self.write("plain.cpp", "int plain() { return 1; }\n")
         self.write("loads.cpp", '#include <dlfcn.h>\nvoid *load() { return dlopen("x.so", 1); }\n')
-        self.write("limits.cpp", 'extern "C" int cudaDeviceSetLimit();\nint set = cudaDeviceSetLimit();')
+        setting = 'extern "C" int cudaDeviceSetLimit();\nint set = cudaDeviceSetLimit();\n'
+        self.write("limits.cpp", setting)
         self.succeed("g++", "-c", "-fPIC", "plain.cpp", "loads.cpp", "limits.cpp")
         self.succeed("g++", "-shared", "plain.o", "-o", "libplain.so")
         self.build("-Xcompiler=-fPIC", "-dc", "heap.cu")

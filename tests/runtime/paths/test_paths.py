@@ -160,7 +160,8 @@ class Paths(unittest.TestCase):
 
     def test_a_steady_tree_that_launches_nothing_gets_no_workers(self):
         taken = self.run_scenarios("repeated_trees")
-        self.assertEqual(taken["childless"]["idle_workers"], 3 + 9)  # before the tally, and after a change
+        before_tally, after_change = 3, 9
+        self.assertEqual(taken["childless"]["idle_workers"], before_tally + after_change)
 
     def test_a_lazy_root_starts_the_rest_for_a_record(self):
         taken = self.run_scenarios("repeated_trees")
