@@ -266,6 +266,19 @@ static void test_launches_are_bounded_by_the_longest_way(void) {
     EXPECT(is_noted(after("bypass", both), "parent", "few launches (3)"));
 }
 
+static void test_retries_of_a_parent(void) {
+#define POLLS(body) is_noted(after("facts", LEAVES(body LAUNCH("leaf"))), "parent", "polls")
+#define PROBE                                                                                      \
+    "mov.u64 %d0, word; again: add.u64 %d0, %d0, 4; atom.global.cas.b32 %r1, [%d0], 0, %r2;"
+#define SWAP "again: atom.global.cas.b32 %r1, [word], %r0, %r2; setp.ne.u32 %p, %r1, %r0;"
+    EXPECT(POLLS(PROBE "setp.ne.u32 %p, %r1, 0; @%p bra again;"));
+    EXPECT(!POLLS(PROBE "{ .reg .pred %own; setp.ne.u32 %own, %r1, %r2; setp.ne.and.u32 %p, %r1, "
+                        "0, %own; } @%p bra again;"));
+    EXPECT(!POLLS(SWAP "mov.u32 %r0, %r1; @%p bra again;"));
+    EXPECT(POLLS(SWAP "mov.u32 %r0, %r1; @%p bra again; { .reg .pred %none; setp.eq.u32 %none, "
+                      "%r1, 0; @%none bra again; }"));
+}
+
 static void test_one_caller(void) {
 #define ONE_CALLER(body) is_noted(after("executors", LEAVES(body)), "parent", "one caller")
 #define IF_ZERO(body) body "setp.ne.u32 %p, %r0, 0; @%p ret;" LAUNCH("leaf")
@@ -385,6 +398,7 @@ int main(void) {
     test_bypass();
     test_steady_trees();
     test_launches_are_bounded_by_the_longest_way();
+    test_retries_of_a_parent();
     test_one_caller();
     test_tails_in_company();
     test_warps_meet_before_last_tails();

@@ -12,6 +12,7 @@ typedef struct Search {
     uint32_t cycle, stamp;                // the loop and the read at hand
     uint32_t *tainted, *sliced, *blocked; // by register or block; marked when equal to `stamp`
     PtxRegisters work;
+    bool launches;
 } Search;
 
 static void mark(Search *search, uint32_t *marks, const PtxOperand *leaf) {
@@ -118,6 +119,48 @@ static bool is_undone(const Search *search, const PtxInst *atom) {
     return false;
 }
 
+static bool compares_with_expected(const PtxInst *test, const PtxInst *atom) {
+    if (test->op != PTX_OP_SETP || test->operand_count != 3 ||
+        !(ptx_has_modifier(test, "eq") || ptx_has_modifier(test, "ne")))
+        return false;
+    const PtxRegister *found = atom->operands[0].reg, *expected = atom->operands[2].reg;
+    return (is_register(&test->operands[1], found) && is_register(&test->operands[2], expected)) ||
+           (is_register(&test->operands[2], found) && is_register(&test->operands[1], expected));
+}
+
+static Number assume_swapped(const PtxInst *inst, const void *atom) {
+    return (Number){compares_with_expected(inst, atom), ptx_has_modifier(inst, "eq")};
+}
+
+// Whether the innermost loop of a compare-and-swap may go round even when that has succeeded.
+static bool goes_on_after_swap(const Search *search, const PtxInst *atom) {
+    bool is_compared = false;
+    VEC_EACH (reader, &search->uses.readers[atom->operands[0].reg->index])
+        is_compared |= compares_with_expected(*reader, atom);
+    const Loop *inner = NULL;
+    VEC_EACH (loop, &search->loops)
+        if (loop->has[block_of(search->flow, atom)->index] &&
+            (!inner || inner->has[loop->header->index]))
+            inner = loop;
+    if (!is_compared || !inner) return false;
+    Constants swapped = find_constants(search->arena, search->flow, assume_swapped, atom);
+    VEC_EACH (latch, &inner->latches)
+        if (is_edge_taken(&swapped, *latch, inner->header)) return true;
+    return false;
+}
+
+// Whether its loop tries one place after another until one is free. An insertion into a hash table
+// also looks for its own key there.
+static bool seeks_free_place(const Search *search, const PtxInst *atom) {
+    if (atom->operands[0].kind != PTX_REGISTER) return false;
+    VEC_EACH (reader, &search->uses.readers[atom->operands[0].reg->index])
+        if ((*reader)->op == PTX_OP_SETP && (*reader)->operands[1].kind == PTX_REGISTER &&
+            (*reader)->operands[2].kind == PTX_REGISTER)
+            return false;
+    return ends_loop(search, atom);
+}
+
+// A parent may be waiting for what its children give back, so more of its loops count.
 static bool atomic_may_poll(Search *search, const PtxInst *atom) {
     PtxOperand operand = atom->operands[2];
     int64_t value = constant(search, operand);
@@ -125,7 +168,7 @@ static bool atomic_may_poll(Search *search, const PtxInst *atom) {
         if (value >= 0 && value == constant(search, atom->operands[3])) return true; // only a read
         // One that tries again with the value that it found waits for nobody.
         if (operand.kind == PTX_REGISTER && search->tainted[operand.reg->index] == search->stamp)
-            return false;
+            return search->launches && goes_on_after_swap(search, atom);
     } else if (!ptx_has_modifier(atom, "exch") && value == 0) {
         return true;
     } else if (ptx_has_modifier(atom, "add") || ptx_has_modifier(atom, "inc") ||
@@ -133,7 +176,7 @@ static bool atomic_may_poll(Search *search, const PtxInst *atom) {
         // A counter that only rises comes to its bound by itself.
         if (!ends_loop(search, atom) || (value > 0 && !is_undone(search, atom))) return false;
     }
-    return repeats_address(search, atom);
+    return (search->launches && seeks_free_place(search, atom)) || repeats_address(search, atom);
 }
 
 // Whether it may see a new value each time that it is repeated, with no fence between.
@@ -156,9 +199,11 @@ Insts find_polls(Program *program, Body *body) {
     // A fence makes the compiler repeat plain loads, so these can poll too.
     Map fenced = {0};
     const char *cycle_keys = arena_alloc(arena, blocks + 1);
-    PTX_EACH (inst, function)
+    PTX_EACH (inst, function) {
         if (ptx_source_does(inst, PTX_FENCE))
             map_put_pointer(arena, &fenced, cycle_keys + block_of(search.flow, inst)->cycle, inst);
+        search.launches |= runtime_call(inst) == CALL_LAUNCH;
+    }
 
     Insts polls = {0};
     PTX_EACH (inst, function) {
