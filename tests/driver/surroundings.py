@@ -49,7 +49,8 @@ class OldLibc(Builds):
         self.build("-dc", PASSES)
         self.build("-dlink", "main.o", "-o", "linked.o")
         symbols = self.succeed("nm", "--undefined-only", "main.o", "linked.o").stdout
-        self.assertEqual(set(re.findall(r"(\w) (?:dl|pthread_)\w+", symbols)), {"w"})
+        outside_libc = r"(\w) (?:dl(?!_iterate_phdr)|pthread_)\w+"
+        self.assertEqual(set(re.findall(outside_libc, symbols)), {"w"})
 
 
 class BuildTools(WithTools):

@@ -6,11 +6,10 @@
 #include "runtime/host/module/runtime.h"
 #include "runtime/host/module/trace.h"
 
-// A slot is missing when no object of the program makes that call. Its definition hides it; gold
-// gives a missing one an address if it is hidden here.
+// A slot is missing when no object of the program makes that call.
 // NOLINTBEGIN(bugprone-macro-parentheses): these are declarators
 #define HOOK(Result, name, parameters, arguments)                                                  \
-    extern Result(*brood_slot_##name) parameters __attribute__((weak, visibility("default")));     \
+    extern Result(*brood_slot_##name) parameters __attribute__((weak, visibility("hidden")));      \
     static Result(*next_##name) parameters;                                                        \
     static Result hook_##name parameters;
 // NOLINTEND(bugprone-macro-parentheses)
@@ -174,13 +173,21 @@ static cudaError_t hook_cudaDeviceReset(void) {
     return next_cudaDeviceReset();
 }
 
+// Gold puts a missing slot at the start of the file, instead of at 0.
+static bool is_present(const void *slot) {
+    extern const char file_start[] __asm__("__ehdr_start")
+        __attribute__((weak, visibility("hidden")));
+    const void *volatile place = slot; // or the compiler takes two symbols to differ
+    return place && place != file_start;
+}
+
 void brood_host_attach(void **owner, const void *manifests) {
     int (*runs_original)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "brood_cudart_runs_original");
     if (runs_original && runs_original()) return;
     register_image(owner, manifests);
     trace_attach(manifests);
 #define HOOK(Result, name, parameters, arguments)                                                  \
-    if (&brood_slot_##name) {                                                                      \
+    if (is_present(&brood_slot_##name)) {                                                          \
         next_##name = brood_slot_##name;                                                           \
         brood_slot_##name = hook_##name;                                                           \
     }
