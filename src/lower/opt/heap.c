@@ -5,15 +5,15 @@
 #include "lower/analysis/calls.h"
 #include "lower/opt/opt.h"
 
-static bool is_extern_named(const PtxFunction *function, const char *name) {
-    return !function->is_defined && !strcmp(function->name, name);
+static bool is_heap_call(const PtxFunction *function) {
+    return !strcmp(function->name, "malloc") || !strcmp(function->name, "free");
 }
 
 static PtxFunction *replacement_for(Program *program, const PtxFunction *function) {
     RuntimeCall call = runtime_call_of(function);
     if (call == CALL_MALLOC || call == CALL_FREE)
         return scheduler_function(program, "brood_heap_", call);
-    if (!is_extern_named(function, "malloc") && !is_extern_named(function, "free")) return NULL;
+    if (!is_heap_call(function)) return NULL;
     return ptx_find_function(program->module,
                              arena_format(program->arena, "brood_heap_%s", function->name));
 }
@@ -28,10 +28,12 @@ static void divert(PtxOperand *leaf, unsigned access, void *context) {
 }
 
 // Under -G those functions take more registers than a large block has. A block from aligned `new`
-// would come to their free() with no size before it.
+// would come to their free() with no size before it. A program may also define its own malloc.
 static bool may_pool(const Program *program) {
     VEC_EACH (function, &program->module->functions)
-        if (!(*function)->is_defined && strstr((*function)->name, "_aligned_")) return false;
+        if ((*function)->is_defined ? is_heap_call(*function)
+                                    : strstr((*function)->name, "_aligned_") != NULL)
+            return false;
     return is_enabled(program, BROOD_OPT_HEAP) && program->options->is_closed &&
            program->lowered.count && !program->module->debug;
 }

@@ -110,6 +110,11 @@ class Paths(unittest.TestCase):
         # The clock decides this one, so no scenario is sure to miss it.
         self.assertGreater(taken["slow forks"]["slow_tasks"], 0)
 
+    def test_small_blocks_come_from_the_pool_after_the_first_tree(self):
+        taken = self.run_scenarios("small_heap_blocks")
+        self.assertEqual(taken["before the first tree"]["small_block"], 0)
+        self.assertGreater(taken["trees"]["small_block"], 0)
+
     def test_a_bypass_takes_none(self):
         taken = self.run_scenarios("few_large_children")
         self.assertFalse(taken["first thread"])
