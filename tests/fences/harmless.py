@@ -36,6 +36,12 @@ HARMLESS = [
     (r"^ld.*\nload_record: ", ATOMIC + r"(.*\n)+claim_on: "),
     # They may launch its tails meanwhile too, which post_tail() reads anew.
     (r"^ld.*\nload_record: ", r"\nappend_tail: .*grid->tail_last"),
+    # A tail may get a successor after it is looked at ahead. It is posted only if it launches
+    # tails, and successor_of() takes no link from such a grid.
+    (
+        r"^ld\.acquire.*\n(.*\n)+(post_tail_ahead|follow): ",
+        r"^st.*\nlink_after: (.*\n)+append_tail: .*grid->tail_last",
+    ),
     # A member has no use for the parent, which the coordinator fills in after an early post.
     (r"^ld.*\n(.*\n)+follow: ", r"^st.*\nopen_whole: .*links\.parent = "),
     # A worker takes part if the root used the ring. Once the tree is cleared, none does.

@@ -18,7 +18,8 @@ INLINE void append_tail(Caller caller, Ref ref) {
     }
     Record *grid = record_at(own_grid(caller));
     if (caller == BY_TEAM) own_team()->owner_is_shared = true;
-    if (append_to_chain(&grid->tail_last, ref, true)) grid->links.tail_first = ref;
+    // A coordinator may be polling for this; see post_tail_ahead().
+    if (append_to_chain(&grid->tail_last, ref, true)) VOLATILE(Ref, grid->links.tail_first) = ref;
 }
 
 // Where a block of a real grid keeps its implicit stream: at the end of its shared memory, if the
