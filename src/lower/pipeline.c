@@ -111,16 +111,18 @@ bool lower_program(PtxModule **module, const LowerOptions *options, LowerResult 
     if (!check_pass_name(program.arena, options->dump_after, error) ||
         !read_disabled(&program, error) || !link_scheduler(&program, error))
         return false;
+    const char *due_dump = options->dump_after;
     for (size_t i = 0; i < COUNT_OF(PASSES); i++) {
         PASSES[i].run(&program);
         if (program.refusal) return fail(error, "%s", program.refusal);
         // Until there are entries, the passes work on bodies outside the module. A check after each
-        // of the rest would take a third of the time, so only a dump gets those.
-        bool is_checked = options->dump_after || i + 1 == COUNT_OF(PASSES);
+        // of the rest would take a third of the time, so only the way to a dump gets those.
+        bool is_checked = due_dump || i + 1 == COUNT_OF(PASSES);
         if (is_checked && program.entries.count && !ptx_verify(program.module, error))
             internal_error(__FILE__, __LINE__, error->message);
-        if (options->dump_after && !strcmp(options->dump_after, PASSES[i].name))
-            dump_program(&program, options->dump);
+        if (!due_dump || strcmp(due_dump, PASSES[i].name) != 0) continue;
+        dump_program(&program, options->dump);
+        due_dump = NULL;
     }
     // Where there is no graph at all, launches and waits that no kernel reaches have gone.
     *result = (LowerResult){program.lowered.count || !program.notes.count, write_manifest(&program),
