@@ -32,6 +32,35 @@ static void test_even_loops(void) {
     EXPECT(!is_noted(after("facts", by_data), "child", "even"));
 }
 
+// Reads a flag in a loop that counts %r0 up to %r1. `if_set` runs when the flag is.
+static bool does_loop_poll(const char *if_set, const char *always, const char *after_it) {
+    const char *body = arena_format(
+        arena,
+        ".reg .pred %%q; ld.global.u32 %%r1, [word]; outer: mov.u32 %%r0, 0; again:"
+        "ld.volatile.global.u32 %%r2, [word]; setp.eq.u32 %%p, %%r2, 0; @%%p bra past; %s past: %s"
+        "setp.lt.u32 %%q, %%r0, %%r1; @%%q bra again; %s out:",
+        if_set, always, after_it);
+    const char *program = arena_format(arena, ".visible .entry child() { %s %s ret; } %s",
+                                       REGISTERS, body, KERNEL("parent", LAUNCH("child")));
+    return is_noted(after("facts", program), "child", "polls");
+}
+
+#define STEP "add.u32 %r0, %r0, 1;"
+
+static void test_a_loop_with_settled_trips_waits_for_nobody(void) {
+    EXPECT(!does_loop_poll("st.global.u32 [word], %r0;", STEP, ""));
+    EXPECT(does_loop_poll(STEP, "", ""));
+    EXPECT(does_loop_poll("", "@%p " STEP, ""));
+    EXPECT(does_loop_poll("", "add.u32 %r0, %r0, %r2;", ""));
+    EXPECT(does_loop_poll("mov.u32 %r1, 0;", STEP, ""));
+    EXPECT(does_loop_poll("bra out;", STEP, ""));
+    EXPECT(does_loop_poll("", "@%p ret;" STEP, ""));
+    EXPECT(does_loop_poll("bra again;", STEP, ""));
+    EXPECT(does_loop_poll("st.global.u32 [word], 0;", STEP "ld.global.u32 %r1, [word];", ""));
+    EXPECT(does_loop_poll("", "inner:" STEP "setp.lt.u32 %q, %r0, %r2; @%q bra inner;", ""));
+    EXPECT(does_loop_poll("", STEP, "@%p bra outer;"));
+}
+
 static void test_graphs(void) {
     const char *dump = after("graphs", KERNEL("a", "") KERNEL("b", LAUNCH("a")) KERNEL(
                                            "c", LAUNCH("a")) KERNEL("alone", LAUNCH("alone")));
@@ -480,6 +509,7 @@ int main(void) {
     test_every_opcode_has_a_rule();
     test_facts();
     test_even_loops();
+    test_a_loop_with_settled_trips_waits_for_nobody();
     test_graphs();
     test_obstacles();
     test_executors();

@@ -50,3 +50,9 @@ Loops find_loops(const PtxFlow *flow) {
     }
     return loops;
 }
+
+bool leaves(const Loop *loop, const PtxBlock *block) {
+    VEC_EACH (next, &block->successors)
+        if (!loop->has[(*next)->index]) return true;
+    return false;
+}

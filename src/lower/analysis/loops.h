@@ -12,6 +12,8 @@ typedef struct Loop {
 typedef VEC(Loop) Loops;
 
 Loops find_loops(const PtxFlow *flow);
+// Whether one of the block's successors lies outside the loop.
+bool leaves(const Loop *loop, const PtxBlock *block);
 
 static inline PtxBlock *block_of(const PtxFlow *flow, const PtxInst *inst) {
     return map_get_pointer(&flow->block_of, inst);

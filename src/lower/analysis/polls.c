@@ -2,7 +2,7 @@
 // program, while one too many only costs time. Needs a flat body, and changes nothing.
 #include "lower/analysis/analysis.h"
 #include "lower/analysis/constants.h"
-#include "lower/analysis/loops.h"
+#include "lower/analysis/trips.h"
 
 typedef struct Search {
     Arena *arena;
@@ -73,12 +73,6 @@ static bool repeats_address(Search *search, const PtxInst *read) {
             search->blocked[(*next)->index] = search->stamp;
             VEC_PUSH(search->arena, &reached, *next);
         }
-    return false;
-}
-
-static bool leaves(const Loop *loop, const PtxBlock *block) {
-    VEC_EACH (next, &block->successors)
-        if (!loop->has[(*next)->index]) return true;
     return false;
 }
 
@@ -175,6 +169,15 @@ static bool atomic_may_poll(Search *search, const PtxInst *atom) {
     return (search->launches && seeks_free_place(search, atom)) || repeats_address(search, atom);
 }
 
+// Whether a loop around `read` may go on for as long as memory says.
+static bool may_repeat_at_will(const Search *search, const PtxInst *read) {
+    VEC_EACH (loop, &search->loops)
+        if (loop->has[block_of(search->flow, read)->index] &&
+            !has_settled_trips(search->flow, &search->uses, loop))
+            return true;
+    return false;
+}
+
 // Whether it may see a new value each time that it is repeated, with no fence between.
 static bool reads_anew(const PtxInst *inst) {
     return is_synchronising_read(inst) || inst->op == PTX_OP_UNKNOWN || inst->op == PTX_OP_SULD ||
@@ -211,7 +214,7 @@ Polls find_polls(Program *program, Body *body) {
         bool is_plain = !reads_anew(inst) || ptx_has_modifier(inst, "cg");
         if (!reads_anew(inst) && !map_get_pointer(&fenced, cycle_keys + search.cycle)) continue;
         search.stamp++;
-        if (!steers_loop(&search, inst)) continue;
+        if (!steers_loop(&search, inst) || !may_repeat_at_will(&search, inst)) continue;
         if (inst->op == PTX_OP_ATOM ? !atomic_may_poll(&search, inst)
                                     : is_plain && !repeats_address(&search, inst))
             continue;
