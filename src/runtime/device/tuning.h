@@ -95,11 +95,12 @@ enum {
     CROWDED_QUEUE = 96,   // fewer go side by side, with their successors (segsort)
     MANY_REAL_GRIDS = 24, // small ones then go in step, whatever follows them or runs beside them
     SMALLEST_REAL_BATCH = 8,
-    SMALL_REAL_GRID = 32, // blocks; it joins a batch even if the queue is not crowded
-    FIRST_REAL_ROUND = 3, // grids of a chain; finding more would hold up the first
-    LIGHT_HEAD = 3,       // light grids that may lead a real chain
-    LIGHT_RUN = 24,       // and follow a real grid in it; each costs 3 us, and a return up to 80
-    PIECE_PATIENCE = 32,  // rounds of about 2 us, for the next piece of a chain (cub_steps)
+    SMALL_REAL_GRID = 32,     // blocks; it joins a batch even if the queue is not crowded
+    SMALL_POLLING_GRID = 256, // the same, of those that would else be launched in turn
+    FIRST_REAL_ROUND = 3,     // grids of a chain; finding more would hold up the first
+    LIGHT_HEAD = 3,           // light grids that may lead a real chain
+    LIGHT_RUN = 24,      // and follow a real grid in it; each costs 3 us, and a return up to 80
+    PIECE_PATIENCE = 32, // rounds of about 2 us, for the next piece of a chain (cub_steps)
     LONGEST_REAL_CHAIN = 256,
     LEADER_CYCLES = 3000,     // between two runs
     SLOW_GRID_CYCLES = 40000, // past this, a twin may lose more than a real grid's start takes

@@ -21,11 +21,14 @@ INLINE BlockShape shape_in_batch(uint32_t kernel, BlockShape own) {
     return own;
 }
 
+INLINE bool kernel_polls(uint32_t kernel) {
+    return GRAPH_HAS(BROOD_POLLS) && KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_POLLS;
+}
+
 // A grid that polls may be waiting for what follows another of its batch, so each of these must
 // complete as its own threads end. That will not do for what the hardware finishes after them.
 INLINE bool completes_in_batch(uint32_t kernel) {
-    return KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_POLLS &&
-           KERNEL_FACT(kernel, BROOD_KERNEL_IS_ALLOWED);
+    return kernel_polls(kernel) && KERNEL_FACT(kernel, BROOD_KERNEL_IS_ALLOWED);
 }
 
 // A batch's grids have one kernel and shape, and sizes within a factor of two, so that at most half
@@ -36,8 +39,7 @@ INLINE void offer_for_batch(Record *record, uint32_t kernel, uint64_t blocks, Bl
     uint32_t block = shape.block - BROOD_PACK_BLOCK(1, 1, 1);
     uint64_t key = (kernel + 1) << 5 | __clz((uint32_t)blocks);
     key = key << 26 | block % 1024 | (block >> 11) % 1024 << 10 | block >> 22 << 20;
-    bool may_join =
-        !(KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_POLLS) || completes_in_batch(kernel);
+    bool may_join = !kernel_polls(kernel) || completes_in_batch(kernel);
     record->batch_key = may_join ? key << 18 | shape.shared_bytes : 0;
     record->batch_blocks = blocks;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/device/real/launcher.cuh"
+#include "runtime/device/team/pollers.cuh"
 
 typedef struct Supervisor {
     uint32_t real_taken, workers_started;
@@ -165,6 +166,14 @@ INLINE void hand_out_grids(Supervisor *self, Look look, uint32_t idle) {
     }
 }
 
+// A real grid that polls may keep workers out for as long as it runs. So those go first that other
+// work needs: one for the ring, and all that have been reserved. They come at once, or never.
+INLINE bool lets_workers_go_first(const Supervisor *self, Look look) {
+    if (!GRAPH_HAS(BROOD_POLLS)) return false;
+    bool are_due = stop_reservations() || (has_work(self, look) && look.live == look.arriving);
+    return are_due && stalled_for(self) < HOG_PATIENCE_NS;
+}
+
 // A hog may keep all else from running, and not end until we go. This tells of one that we can
 // wait for, since no job in flight needs us.
 INLINE bool has_stuck_hog(const Supervisor *self) {
@@ -222,7 +231,10 @@ INLINE bool supervise(Supervisor *self) {
         bool is_quiet = idle == low_bits(LAUNCHERS);
         if (is_quiet) fence_block(); // pairs with the last fence in serve_as_launcher()
         Look look = take_look(self, is_ordered);
-        if (GRAPH_HAS(BROOD_MAY_BE_REAL) && look.real_waiting && has_places_for_job()) {
+        note_progress(self, look, is_quiet);
+        if (!look.real_unretired) allow_reservations();
+        if (GRAPH_HAS(BROOD_MAY_BE_REAL) && look.real_waiting && has_places_for_job() &&
+            !lets_workers_go_first(self, look)) {
             hand_out_grids(self, look, idle & low_bits(GRID_LAUNCHERS));
             is_quiet = false;
         }
@@ -230,7 +242,6 @@ INLINE bool supervise(Supervisor *self) {
         if (may_be_over && !is_ordered) continue;
         if (has_ended && !look.live) return true;
         if (has_ended) continue;
-        note_progress(self, look, is_quiet);
         if (is_quiet && !look.real_unretired) brood_real_load = RealLoad{};
         self->evicts = is_time_to_evict(self, look);
         bool clears_gpu = is_quiet && (self->evicts || should_clear_gpu(self, look));

@@ -16,7 +16,7 @@ typedef enum LauncherTask {
 
 typedef struct Launcher {
     LauncherTask task;     // it clears this when it is done
-    uint32_t first, count; // in the queue of real grids, or a count of workers
+    uint32_t first, count; // in the queue of real grids until all have begun, or a count of workers
     Joining joining;
     Window window;
     Part parts[32];
@@ -87,7 +87,25 @@ INLINE void end_part(Part part) {
 INLINE uint32_t fill_window(Launcher *self) {
     take_from_queue(&self->window, self->first, self->count);
     if (!GRAPH_HAS(BROOD_BATCHES) || !self->joining) return self->count;
-    return join_in_batches(&self->window, self->count, self->joining, self == brood_launchers);
+    return join_in_batches(&self->window, self->count, self->joining, self - brood_launchers);
+}
+
+INLINE bool is_ahead(const volatile Launcher *other, const Launcher *self) {
+    return other->task == LAUNCH_GRIDS && other->count && (int32_t)(other->first - self->first) < 0;
+}
+
+// Grids that poll could fill the GPU, and keep out an earlier one that they wait for. So a job that
+// begins with one waits its turn, as under NVIDIA's runtime. Returns the lanes that are to launch
+// before the caller's for that. The whole warp calls; the first of the windows waits for none.
+INLINE uint32_t await_turn(const Launcher *self, Part part, bool polls) {
+    if (!GRAPH_HAS(BROOD_POLLS)) return 0;
+    bool begins_job = part.ref && !part.previous && !part.launches;
+    const Launcher *other = &brood_launchers[lane_index() % GRID_LAUNCHERS];
+#pragma unroll 1
+    while (any_lane(begins_job && polls) && any_lane(is_ahead(other, self)))
+        __nanosleep(SHORTEST_NAP_NS);
+    uint32_t beginners = warp_votes(begins_job);
+    return begins_job && polls ? beginners : 0;
 }
 
 // Sees to a window, some jobs at a time, or starts workers. Both share one statement for their
@@ -117,7 +135,8 @@ INLINE void do_task(Launcher *self, uint32_t task, const Processor *processor) {
         Launch launch =
             has_grids || lane ? launch_for(processor, part, &own_kinds) : own_launch(self, task);
         launch.job_kinds = kinds = add_kinds(kinds, own_kinds, job_lanes);
-        launch_in_order(&launch, job_lanes & lanes_below());
+        launch_in_order(&launch, (job_lanes | await_turn(self, part, own_kinds)) & lanes_below());
+        if (GRAPH_HAS(BROOD_POLLS) && !left && lane == 0) VOLATILE(uint32_t, self->count) = 0;
         end_part(part);
     } while (left || any_lane(job.head));
 }

@@ -18,6 +18,7 @@ typedef struct Group {
     uint64_t key;
     uint32_t count, most_blocks;
     Ref example, batch;
+    uint32_t stand_in; // the member whose place in the queue the batch takes
 } Group;
 
 typedef struct Window {
@@ -126,9 +127,11 @@ INLINE void count_groups(Window *window, uint32_t count, Joining joining) {
         for (uint32_t row = 0, i = first + lane_index(); row < ROWS_AT_ONCE; row++, i += 32) {
             uint4 quad = *(const uint4 *)&record_at(window->heads[i])->batch_key;
             keys[row] = (uint64_t)quad.y << 32 | quad.x, blocks[row] = keys[row] ? quad.z : 0;
+            const Record *record = record_at(window->heads[i]);
+            uint32_t small =
+                kernel_polls(record->kernel % 0x10000) ? SMALL_POLLING_GRID : SMALL_REAL_GRID;
             if (joining != JOINS_ALL &&
-                (quad.z > SMALL_REAL_GRID) |
-                    (record_at(window->heads[i])->links.next != 0 & joining != JOINS_SMALL))
+                (quad.z > small) | (record->links.next != 0 & joining != JOINS_SMALL))
                 blocks[row] = 0;
         }
         sync_warp(); // or each load would wait for the row before
@@ -141,7 +144,7 @@ INLINE void count_groups(Window *window, uint32_t count, Joining joining) {
     }
 }
 
-// Each batch takes the place of its first member. Returns how many heads are left.
+// Returns how many heads are left.
 INLINE uint32_t fill_batches(Window *window, uint32_t count) {
     uint32_t left = 0;
 #pragma unroll 1
@@ -156,7 +159,7 @@ INLINE uint32_t fill_batches(Window *window, uint32_t count) {
         if (batch) {
             batch_members(batch)[place] = head;
             trace_record(BROOD_EVENT_START, head);
-            head = place ? 0 : batch;
+            head = place == (GRAPH_HAS(BROOD_POLLS) ? brood_groups[index].stand_in : 0) ? batch : 0;
         }
         uint32_t staying = warp_votes(head);
         if (head) window->heads[left + __popc(staying & lanes_below())] = head;
@@ -172,8 +175,7 @@ static_assert(GRID_LAUNCHERS * WINDOW * sizeof(Ref) / BROOD_RECORD_UNIT + 2 * GR
 INLINE bool may_be_hog(const Group *group) {
     const Record *example = record_at(group->example);
     uint32_t kernel = example->kernel % 0x10000;
-    if (!GRAPH_HAS(BROOD_POLLS) || !(KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS) & BROOD_POLLS))
-        return false;
+    if (!kernel_polls(kernel)) return false;
     Processor has = load_processor();
     uint32_t each = resident_blocks(&has, kernel_info(kernel), block_threads(example->block),
                                     example->shared_bytes);
@@ -195,21 +197,28 @@ INLINE void make_batches(Group *own) {
     if (is_worth_it && first) {
         own->batch = first + before;
         write_batch(own->batch, record_at(own->example), own->count, own->most_blocks);
+        // Grids that poll may wait for any that became ready before one of them.
+        if (kernel_polls(record_at(own->example)->kernel % 0x10000)) own->stand_in = own->count - 1;
     }
     own->count = 0;
 }
 
 // All launchers of grids call, with all their lanes. Returns how many heads the window has left.
 INLINE uint32_t join_in_batches(Window *window, uint32_t count, Joining joining,
-                                bool is_first_launcher) {
+                                uint32_t launcher) {
     Group *own = &brood_groups[lane_index()];
-    if (is_first_launcher) *own = Group{};
+    if (launcher == 0) *own = Group{};
     sync_launchers();
     count_groups(window, count, joining);
     sync_launchers();
-    if (is_first_launcher) make_batches(own);
+    if (launcher == 0) make_batches(own);
     sync_launchers();
-    count = fill_batches(window, count);
-    sync_launchers();
+    // A grid that polls may wait for an earlier one of its batch, so they keep the queue's order.
+    uint32_t turns = GRAPH_HAS(BROOD_POLLS) ? GRID_LAUNCHERS : 1;
+#pragma unroll 1
+    for (uint32_t turn = 0; turn < turns; turn++) {
+        if (turn == launcher % turns) count = fill_batches(window, count);
+        sync_launchers();
+    }
     return count;
 }

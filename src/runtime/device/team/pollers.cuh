@@ -1,14 +1,29 @@
 // A twin that polls and cannot yield keeps its team until it has what it waits for. That may be
 // up to the other blocks of its grid, so each of them must be sure of a team. Such grids reserve
 // up to half of the workers' warps between them. The rest become real ones, which the hardware
-// starts in turn.
+// starts in turn. The two kinds take turns too, since each could hold space that the other needs.
 #pragma once
 
 #include "runtime/device/core/likeness.cuh"
 #include "runtime/device/team/team.cuh"
 
+enum { NO_RESERVATIONS = 1 << 30 }; // in the count of warps, while there are real grids
+
+INLINE bool has_reservations(void) {
+    return FACT(BROOD_TWINS_KEEP_TEAMS) && GRAPH_HAS(BROOD_REAL_IF_WIDE);
+}
+
+// Returns whether some warps are still reserved. Only the dispatcher calls this and the next.
+INLINE bool stop_reservations(void) {
+    return has_reservations() && atomicOr(&TREE->polling_warps, NO_RESERVATIONS) % NO_RESERVATIONS;
+}
+
+INLINE void allow_reservations(void) {
+    if (has_reservations()) atomicAnd(&TREE->polling_warps, ~NO_RESERVATIONS);
+}
+
 INLINE bool needs_reservation(const Team *team, uint64_t blocks) {
-    return FACT(BROOD_TWINS_KEEP_TEAMS) && team_traits(team) & BROOD_POLLS && blocks > 1 &&
+    return has_reservations() && team_traits(team) & BROOD_POLLS && blocks > 1 &&
            KERNEL_FACT(team->record.kernel % 0x10000, BROOD_KERNEL_RESERVES_TEAMS);
 }
 
