@@ -97,6 +97,18 @@ INLINE void finish_real(Ref ref) {
     if (ready.ref) publish_ready(ready);
 }
 
+// How many threads end with the caller, if it is to count them; else 0. They can wait for their
+// whole block only if no barrier or collective is waiting for them to exit.
+INLINE uint32_t ending_together(void) {
+    if (SELF_HAS(BROOD_LOOSE)) {
+        asm volatile("barrier.sync 0;" ::: "memory");
+        return thread_in_block() ? 0 : blockDim.x * blockDim.y * blockDim.z;
+    }
+    uint32_t peers = active_lanes();
+    __syncwarp(peers);
+    return peers & lanes_below() ? 0 : __popc(peers);
+}
+
 // Every thread of a batch form calls last. Those of a row may count themselves on their record,
 // from the key that it shares with the batch. The last then takes the record from the finisher.
 EXPORT void brood_batch_end(void) {
@@ -104,11 +116,10 @@ EXPORT void brood_batch_end(void) {
     Ref batch = SETTING(real_record), *member = &batch_members(batch)[blockIdx.y], ref = *member;
     uint64_t all =
         record_at(batch)->batch_key + (uint64_t)gridDim.x * (blockDim.x * blockDim.y * blockDim.z);
-    uint32_t peers = active_lanes();
-    __syncwarp(peers);
-    if (peers & lanes_below()) return;
+    uint32_t count = ending_together();
+    if (!count) return;
     fence_release(); // pairs with the acquire in finish_real()
-    if (add_wide(&record_at(ref)->threads_done, __popc(peers)) + __popc(peers) != all) return;
+    if (add_wide(&record_at(ref)->threads_done, count) + count != all) return;
     *member = 0;
     finish_real(ref);
 }
