@@ -46,6 +46,7 @@ bool has_launching_child(const Kernel *kernel);
 
 // suspensions.c
 void choose_suspensions(Graph *graph);
+bool may_poll_for_later_work(const Kernel *kernel);
 bool reserves_teams(const Kernel *kernel); // for all blocks of a grid, before it starts
 
 // tasks.c

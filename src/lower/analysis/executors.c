@@ -111,12 +111,14 @@ static uint32_t worker_registers(const Graph *graph) {
 }
 
 // A wide leaf is better off as a real grid where it is heavy, since a twin's context then makes it
-// spill, and where the worker is; and one that polls may count on the hardware's occupancy.
+// spill, and where the worker is. So is one that polls, unless that means round trips from workers;
+// and then too if it may count on the hardware's occupancy.
 static uint32_t real_traits(const Graph *graph, const Kernel *kernel) {
     if (!kernel->has_twin) return kernel->is_child ? BROOD_ALWAYS_REAL : 0;
     if (kernel->waits) return 0;
     bool is_slowed = is_heavy(kernel) || graph->registers > HEAVY_WORKER_REGISTERS;
-    bool is_hindered = (is_slowed && !graph->twins_keep_teams) || has_all(kernel, BROOD_POLLS);
+    bool is_hindered = (is_slowed && !graph->twins_keep_teams) || may_poll_for_later_work(kernel) ||
+                       (has_all(kernel, BROOD_POLLS) && !graph->twins_launch);
     bool if_wide = is_hindered && has_all(kernel, BROOD_WIDE) && !has_all(kernel, BROOD_LAUNCHES) &&
                    !must_keep_twin(kernel);
     bool if_large = kernel->shared_varies || (may_be_seeded(kernel) && kernel->uses_dynamic_shared);
@@ -186,8 +188,9 @@ static bool may_batch(const Program *program, const Kernel *kernel) {
         return false;
     if (is_misaligned(kernel)) return kernel->traits & BROOD_MAY_BE_REAL;
     if (has_all(kernel, BROOD_POLLS) && kernel->twin_obstacle) return false; // see likeness.cuh
-    return (has_all(kernel, BROOD_ALWAYS_REAL) || reserves_teams(kernel)) &&
-           is_enabled(program, BROOD_OPT_BATCH);
+    bool is_often_real =
+        has_all(kernel, BROOD_ALWAYS_REAL) || has_all(kernel, BROOD_POLLS | BROOD_REAL_IF_WIDE);
+    return is_often_real && is_enabled(program, BROOD_OPT_BATCH);
 }
 
 // The host's launch of these becomes a record. One that polls needs its children to start while it
@@ -213,6 +216,7 @@ static void choose_for_graph(const Program *program, Graph *graph) {
     graph->block_warps = 1;
     graph->slice_alignment = 16;
     VEC_EACH (kernel, &graph->kernels) {
+        graph->twins_launch |= (*kernel)->has_twin && (*kernel)->sites.count;
         if (has_all(*kernel, BROOD_LAUNCHES | BROOD_SUSPENDS))
             note_launch(graph, *kernel, &(LaunchSite){.shared_bytes = -1, .axes = 3});
         VEC_EACH (site, &(*kernel)->sites)
@@ -240,7 +244,6 @@ static void choose_for_graph(const Program *program, Graph *graph) {
         if (kernel->has_twin || has_all(kernel, BROOD_RECURSES))
             graph->has_deep_calls |= kernel->has_deep_calls;
         if (!kernel->has_twin) continue;
-        graph->twins_launch |= kernel->sites.count > 0;
         graph->argument_bytes = larger(graph->argument_bytes, kernel->argument_bytes);
         graph->slice_alignment = larger(graph->slice_alignment, kernel->shared_alignment);
         bool is_always_task =

@@ -5,13 +5,13 @@
 
 // A listener seems to poll for another grid.
 typedef struct Children {
-    bool need_workers, some_are_real;
+    bool need_workers, some_launch, some_are_real;
     uint32_t pollers;
-    bool has_wide_poller, has_listener, has_wide_listener, has_listening_twin;
+    bool has_wide_poller, has_listener, has_wide_listener, has_listening_twin, has_real_listener;
 } Children;
 
 // Whoever holds a lock is running already.
-static bool may_poll_for_later_work(const Kernel *kernel) {
+bool may_poll_for_later_work(const Kernel *kernel) {
     return has_all(kernel, BROOD_POLLS) && kernel->awaits != AWAITS_LOCKS;
 }
 
@@ -32,13 +32,15 @@ static Children survey_children(const Graph *graph) {
         bool polls = may_poll_for_later_work(kernel),
              is_wide = may_have_several_blocks(graph, kernel);
         bool listens = kernel->awaits == AWAITS_OTHER_GRID;
-        children.need_workers |= has_all(kernel, BROOD_LAUNCHES) || must_keep_twin(kernel);
+        children.need_workers |= must_keep_twin(kernel);
+        children.some_launch |= has_all(kernel, BROOD_LAUNCHES);
         children.some_are_real |= !kernel->has_twin;
         children.pollers += polls;
         children.has_wide_poller |= polls && is_wide;
         children.has_listener |= listens;
         children.has_wide_listener |= listens && is_wide;
         children.has_listening_twin |= listens && kernel->has_twin;
+        children.has_real_listener |= listens && !kernel->has_twin;
     }
     return children;
 }
@@ -49,9 +51,12 @@ static bool keep_pollers_apart(const Graph *graph) {
     // A poller is real when it is very wide.
     bool is_mixed = children.some_are_real || (children.has_wide_poller && children.pollers > 1);
     bool is_at_risk = children.has_wide_listener || (is_mixed && children.has_listener);
-    if (is_at_risk && children.need_workers && children.has_listening_twin) return false;
+    // A real parent is slow, but no twin's yielding makes way for a worker beside a real listener.
+    bool keeps_workers =
+        children.need_workers || (children.some_launch && !children.has_real_listener);
+    if (is_at_risk && keeps_workers && children.has_listening_twin) return false;
     VEC_EACH (kernel, &graph->kernels)
-        if ((is_at_risk && !children.need_workers) ||
+        if ((is_at_risk && !keeps_workers) ||
             (is_mixed && may_poll_for_later_work(*kernel) && !must_keep_twin(*kernel)))
             (*kernel)->has_twin = false;
     return true;

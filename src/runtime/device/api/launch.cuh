@@ -25,6 +25,14 @@ INLINE bool is_valid_shape(uint32_t kernel, dim3 grid, dim3 block) {
 // The blocks of this width that all workers hold.
 INLINE uint32_t wave_of(uint32_t width) { return SETTING(workers) * SETTING(worker_warps) / width; }
 
+// Of a grid that is real if it is wide. Blocks that poll are claimed one by one and never persist.
+// So teams gain on the hardware only where twins launch, or many streams are served side by side.
+INLINE uint32_t most_blocks_on_teams(uint32_t traits, uint32_t width) {
+    if (!(traits & BROOD_POLLS) || FACT(BROOD_TWINS_LAUNCH)) return wave_of(width) / 2;
+    bool has_many_streams = GRAPH_HAS(BROOD_IMPLICIT | BROOD_STREAMS) && gridDim.x > 1;
+    return has_many_streams ? wave_of(width) / 2 : 1;
+}
+
 // Whether earlier grids, or the host, take this one to be faster as a real grid.
 INLINE bool has_proved_slow(uint32_t kernel, uint64_t blocks, uint32_t width) {
     uint32_t traits = KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS);
@@ -56,7 +64,7 @@ INLINE uint32_t launch_footprint(uint32_t kernel, dim3 grid, dim3 block, uint32_
     }
     if (must_be_real || traits & BROOD_ALWAYS_REAL ||
         (traits & BROOD_REAL_IF_LARGE && is_too_large) ||
-        (traits & BROOD_REAL_IF_WIDE && blocks > wave_of(width) / 2))
+        (traits & BROOD_REAL_IF_WIDE && blocks > most_blocks_on_teams(traits, width)))
         return threads > (uint32_t)kernel_info(kernel)->max_threads ? REFUSED
                                                                     : make_footprint(1, 1) | REAL;
     if (has_proved_slow(kernel, blocks, width) &&
