@@ -50,6 +50,7 @@ static bool does_loop_poll(const char *if_set, const char *always, const char *a
 static void test_a_loop_with_settled_trips_waits_for_nobody(void) {
     EXPECT(!does_loop_poll("st.global.u32 [word], %r0;", STEP, ""));
     EXPECT(does_loop_poll(STEP, "", ""));
+    EXPECT(does_loop_poll("nanosleep.u32 100;", STEP, ""));
     EXPECT(does_loop_poll("", "@%p " STEP, ""));
     EXPECT(does_loop_poll("", "add.u32 %r0, %r0, %r2;", ""));
     EXPECT(does_loop_poll("mov.u32 %r1, 0;", STEP, ""));
@@ -174,7 +175,9 @@ static void test_pollers_are_kept_from_the_other_executor(void) {
     EXPECT(is_noted(GRANDCHILDREN("bar.sync 1, 32;", POLL), "narrow", "yields"));
     EXPECT(is_noted(GRANDCHILDREN("bar.sync 1, 32;" POLL, ""), "child", "real"));
     EXPECT(is_noted(GRANDCHILDREN("bar.sync 1, 32;" POLL STORE("0"), ""), "child", "twin"));
+    EXPECT(is_noted(GRANDCHILDREN(POLL, "bar.sync 1, 32;" POLL), "wide", "yields"));
     EXPECT(is_noted(SIBLINGS(LOCK, ""), "wide", "real-if-wide"));
+    EXPECT(is_noted(SIBLINGS(LOCK, POLL), "narrow", "real"));
     EXPECT(!is_noted(GRANDCHILDREN(LOCK, ""), "wide", "real-if-wide"));
     EXPECT(is_noted(SIBLINGS(LOOP_BY_DATA, ""), "wide", "real-if-slow"));
     EXPECT(!is_noted(SIBLINGS(LOOP_BY_DATA, POLL), "wide", "real-if-slow"));

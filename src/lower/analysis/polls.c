@@ -169,8 +169,11 @@ static bool atomic_may_poll(Search *search, const PtxInst *atom) {
     return (search->launches && seeks_free_place(search, atom)) || repeats_address(search, atom);
 }
 
-// Whether a loop around `read` may go on for as long as memory says.
-static bool may_repeat_at_will(const Search *search, const PtxInst *read) {
+// Whether a loop around `read` may go on for as long as memory says, or is meant to pass the time.
+static bool may_be_in_wait(const Search *search, const PtxInst *read) {
+    PTX_EACH (inst, search->flow->function)
+        if (inst->op == PTX_OP_NANOSLEEP && block_of(search->flow, inst)->cycle == search->cycle)
+            return true;
     VEC_EACH (loop, &search->loops)
         if (loop->has[block_of(search->flow, read)->index] &&
             !has_settled_trips(search->flow, &search->uses, loop))
@@ -214,7 +217,7 @@ Polls find_polls(Program *program, Body *body) {
         bool is_plain = !reads_anew(inst) || ptx_has_modifier(inst, "cg");
         if (!reads_anew(inst) && !map_get_pointer(&fenced, cycle_keys + search.cycle)) continue;
         search.stamp++;
-        if (!steers_loop(&search, inst) || !may_repeat_at_will(&search, inst)) continue;
+        if (!steers_loop(&search, inst) || !may_be_in_wait(&search, inst)) continue;
         if (inst->op == PTX_OP_ATOM ? !atomic_may_poll(&search, inst)
                                     : is_plain && !repeats_address(&search, inst))
             continue;

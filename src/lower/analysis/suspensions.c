@@ -7,7 +7,7 @@
 typedef struct Children {
     bool need_workers, some_launch, some_are_real;
     uint32_t pollers;
-    bool has_wide_poller, has_listener, has_wide_listener, has_listening_twin, has_real_listener;
+    bool has_wide_poller, has_wide_locker, has_listener, has_wide_listener, has_listening_twin;
 } Children;
 
 // Whoever holds a lock is running already.
@@ -37,10 +37,10 @@ static Children survey_children(const Graph *graph) {
         children.some_are_real |= !kernel->has_twin;
         children.pollers += polls;
         children.has_wide_poller |= polls && is_wide;
+        children.has_wide_locker |= has_all(kernel, BROOD_POLLS) && !polls && is_wide;
         children.has_listener |= listens;
         children.has_wide_listener |= listens && is_wide;
         children.has_listening_twin |= listens && kernel->has_twin;
-        children.has_real_listener |= listens && !kernel->has_twin;
     }
     return children;
 }
@@ -48,15 +48,14 @@ static Children survey_children(const Graph *graph) {
 // Makes real grids of the leaves that must be. False if the pollers must yield instead.
 static bool keep_pollers_apart(const Graph *graph) {
     Children children = survey_children(graph);
-    // A poller is real when it is very wide.
-    bool is_mixed = children.some_are_real || (children.has_wide_poller && children.pollers > 1);
+    // Those that poll may be real when they are wide; see real_traits().
+    bool is_mixed = children.some_are_real || (children.has_wide_poller && children.pollers > 1) ||
+                    (children.has_wide_locker && !children.some_launch);
     bool is_at_risk = children.has_wide_listener || (is_mixed && children.has_listener);
-    // A real parent is slow, but no twin's yielding makes way for a worker beside a real listener.
-    bool keeps_workers =
-        children.need_workers || (children.some_launch && !children.has_real_listener);
+    bool keeps_workers = children.need_workers || children.some_launch;
     if (is_at_risk && keeps_workers && children.has_listening_twin) return false;
     VEC_EACH (kernel, &graph->kernels)
-        if ((is_at_risk && !keeps_workers) ||
+        if ((is_at_risk && !children.need_workers) ||
             (is_mixed && may_poll_for_later_work(*kernel) && !must_keep_twin(*kernel)))
             (*kernel)->has_twin = false;
     return true;

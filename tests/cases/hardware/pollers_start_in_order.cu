@@ -28,6 +28,18 @@ __global__ void launch_stages(int *counts, int grids, int blocks, int *ended) {
         stage<<<blocks, THREADS, 0, cudaStreamFireAndForget>>>(counts, i, ended);
 }
 
+// The first stage has as many blocks as the others are due to see, and the rest have one.
+__global__ void narrow_stage(int *counts, int index, int due, int *ended) {
+    if (index > 0) await(&counts[0], due);
+    end_block(&counts[index]);
+    end_block(ended);
+}
+
+__global__ void launch_narrowing_stages(int *counts, int grids, int blocks, int *ended) {
+    for (int i = 0; i < grids; i++)
+        narrow_stage<<<i ? 1 : blocks, 2 * THREADS, 0, cudaStreamFireAndForget>>>(counts, i, blocks, ended);
+}
+
 __global__ void set(int *flag) { atomicExch(flag, 1); }
 
 __global__ void watch(int *flag, int *ended) {
@@ -93,6 +105,7 @@ int main() {
     int wave = each * processors, many = processors < 32 ? 128 : MOST_GRIDS;
     run("a few stages", launch_stages, 7, wave / 2, wave / 2 * 7);
     run("many stages", launch_stages, many, 2, many * 2);
+    run("single blocks behind a wider stage", launch_narrowing_stages, wave, 2, wave + 1);
     run("a setter and then its watcher", launch_pairs, 1, 2 * wave, 2 * wave);
     run("many watchers, each before its setter", launch_pairs, many / 2, 2, many);
     run("a meeting that a light grid joins", launch_meeting_with_guest, 1, wave / 4 * 3,

@@ -27,10 +27,12 @@ INLINE uint32_t wave_of(uint32_t width) { return SETTING(workers) * SETTING(work
 
 // Of a grid that is real if it is wide. Blocks that poll are claimed one by one and never persist.
 // So teams gain on the hardware only where twins launch, or many streams are served side by side.
-INLINE uint32_t most_blocks_on_teams(uint32_t traits, uint32_t width) {
-    if (!(traits & BROOD_POLLS) || FACT(BROOD_TWINS_LAUNCH)) return wave_of(width) / 2;
+// Single blocks that wait for more than a lock could keep out the wider grids that they wait for.
+INLINE uint32_t most_blocks_on_teams(uint32_t kernel, uint32_t width) {
     bool has_many_streams = GRAPH_HAS(BROOD_IMPLICIT | BROOD_STREAMS) && gridDim.x > 1;
-    return has_many_streams ? wave_of(width) / 2 : 1;
+    if (!kernel_polls(kernel) || FACT(BROOD_TWINS_LAUNCH) || has_many_streams)
+        return wave_of(width) / 2;
+    return KERNEL_FACT(kernel, BROOD_KERNEL_RESERVES_TEAMS) ? 0 : 1;
 }
 
 // Whether earlier grids, or the host, take this one to be faster as a real grid.
@@ -64,7 +66,7 @@ INLINE uint32_t launch_footprint(uint32_t kernel, dim3 grid, dim3 block, uint32_
     }
     if (must_be_real || traits & BROOD_ALWAYS_REAL ||
         (traits & BROOD_REAL_IF_LARGE && is_too_large) ||
-        (traits & BROOD_REAL_IF_WIDE && blocks > most_blocks_on_teams(traits, width)))
+        (traits & BROOD_REAL_IF_WIDE && blocks > most_blocks_on_teams(kernel, width)))
         return threads > (uint32_t)kernel_info(kernel)->max_threads ? REFUSED
                                                                     : make_footprint(1, 1) | REAL;
     if (has_proved_slow(kernel, blocks, width) &&

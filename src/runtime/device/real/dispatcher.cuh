@@ -14,6 +14,7 @@ typedef struct Supervisor {
     uint32_t earlier_entries[2];    // all others, when the last two periods began
     uint32_t settled_entries;       // and when all were last seen retired
     uint32_t progress, progress_at; // a sum of the counters, and when it last changed
+    uint32_t workers_due_since;
     uint32_t jobs_ended, failed_evictions;
     uint64_t evicts_at; // unless a job ends before
     bool is_closed, evicts;
@@ -168,10 +169,13 @@ INLINE void hand_out_grids(Supervisor *self, Look look, uint32_t idle) {
 
 // A real grid that polls may keep workers out for as long as it runs. So those go first that other
 // work needs: one for the ring, and all that have been reserved. They come at once, or never.
-INLINE bool lets_workers_go_first(const Supervisor *self, Look look) {
+INLINE bool lets_workers_go_first(Supervisor *self, Look look) {
     if (!GRAPH_HAS(BROOD_POLLS)) return false;
-    bool are_due = stop_reservations() || (has_work(self, look) && look.live == look.arriving);
-    return are_due && stalled_for(self) < HOG_PATIENCE_NS;
+    bool are_due = wind_down_reservations(look.real_unretired) ||
+                   (look.real_waiting && has_work(self, look) && look.live == look.arriving);
+    uint32_t now = nanoseconds();
+    if (!are_due) self->workers_due_since = now;
+    return are_due && now - self->workers_due_since < HOG_PATIENCE_NS;
 }
 
 // A hog may keep all else from running, and not end until we go. This tells of one that we can
@@ -231,10 +235,8 @@ INLINE bool supervise(Supervisor *self) {
         bool is_quiet = idle == low_bits(LAUNCHERS);
         if (is_quiet) fence_block(); // pairs with the last fence in serve_as_launcher()
         Look look = take_look(self, is_ordered);
-        note_progress(self, look, is_quiet);
-        if (!look.real_unretired) allow_reservations();
-        if (GRAPH_HAS(BROOD_MAY_BE_REAL) && look.real_waiting && has_places_for_job() &&
-            !lets_workers_go_first(self, look)) {
+        if (GRAPH_HAS(BROOD_MAY_BE_REAL) && !lets_workers_go_first(self, look) &&
+            look.real_waiting && has_places_for_job()) {
             hand_out_grids(self, look, idle & low_bits(GRID_LAUNCHERS));
             is_quiet = false;
         }
@@ -242,6 +244,7 @@ INLINE bool supervise(Supervisor *self) {
         if (may_be_over && !is_ordered) continue;
         if (has_ended && !look.live) return true;
         if (has_ended) continue;
+        note_progress(self, look, is_quiet);
         if (is_quiet && !look.real_unretired) brood_real_load = RealLoad{};
         self->evicts = is_time_to_evict(self, look);
         bool clears_gpu = is_quiet && (self->evicts || should_clear_gpu(self, look));
@@ -278,7 +281,7 @@ INLINE Supervisor start_supervisor(void) {
     if (!tree->real_taken && !SETTING(overlaps_root)) trace_root_end();
     Supervisor self = {tree->real_taken, tree->workers_started};
     self.earlier_entries[0] = self.earlier_entries[1] = self.settled_entries = retired;
-    self.period_start = self.progress_at = now;
+    self.period_start = self.progress_at = self.workers_due_since = now;
     self.evicts_at = now + EVICTION_PATIENCE_NS;
     self.is_closed = is_closed(take_census());
     return self;

@@ -7,19 +7,18 @@
 #include "runtime/device/core/likeness.cuh"
 #include "runtime/device/team/team.cuh"
 
-enum { NO_RESERVATIONS = 1 << 30 }; // in the count of warps, while there are real grids
+enum { NO_RESERVATIONS = 1 << 30 }; // a flag in the count of warps
 
 INLINE bool has_reservations(void) {
     return FACT(BROOD_TWINS_KEEP_TEAMS) && GRAPH_HAS(BROOD_REAL_IF_WIDE);
 }
 
-// Returns whether some warps are still reserved. Only the dispatcher calls this and the next.
-INLINE bool stop_reservations(void) {
-    return has_reservations() && atomicOr(&TREE->polling_warps, NO_RESERVATIONS) % NO_RESERVATIONS;
-}
-
-INLINE void allow_reservations(void) {
-    if (has_reservations()) atomicAnd(&TREE->polling_warps, ~NO_RESERVATIONS);
+// The dispatcher stops reservations when there are real grids, and allows them again when both
+// kinds have ended. Returns whether they are stopped, and some are left.
+INLINE bool wind_down_reservations(bool has_real_grids) {
+    if (!has_reservations()) return false;
+    if (has_real_grids) return atomicOr(&TREE->polling_warps, NO_RESERVATIONS) % NO_RESERVATIONS;
+    return atomicCAS(&TREE->polling_warps, NO_RESERVATIONS, 0) > NO_RESERVATIONS;
 }
 
 INLINE bool needs_reservation(const Team *team, uint64_t blocks) {
