@@ -234,16 +234,20 @@ template <int Scenario, int Cycles = 0> __global__ void launch_shrinking_grids(c
 
 __device__ unsigned lock, arrived;
 
-__global__ void count_under_lock() {
+template <bool IsFlat> __global__ void count_under_lock() {
     if (threadIdx.x != 0) return;
     while (atomicCAS(&lock, 0, 1)) continue;
     atomicAdd(&total, 1);
     atomicExch(&lock, 0);
 }
 
-__global__ void launch_locking_grids() {
-    count_under_lock<<<2, 256, 0, cudaStreamFireAndForget>>>();
+template <bool IsFlat> __global__ void launch_locking_grids(int blocks) {
+    count_under_lock<IsFlat><<<blocks, 256, 0, cudaStreamFireAndForget>>>();
 }
+
+__global__ void start_locking_grids() { launch_locking_grids<false><<<1, 256>>>(2); }
+
+__global__ void launch_locking_grids_in_order() { count_under_lock<true><<<2, 256>>>(); }
 
 __global__ void count_in_pairs() {
     if (threadIdx.x != 0) return;
@@ -418,7 +422,11 @@ int main() {
     run("short grids forecast", launch_shrinking_grids<1>, 1, 1, 'a', Extent{2, 3 * 256});
     run("meetings in twos", launch_meetings, 1, 1, 2, 3);
     run("crowd of meetings", launch_meetings, 1, 256, 1, 1);
-    run("crowd of locking grids", launch_locking_grids, 1, 256);
+    run("crowd of locking grids", start_locking_grids);
+    run("locking grid of two blocks", launch_locking_grids<true>, 1, 1, 2);
+    run("locking grid of one block", launch_locking_grids<true>, 1, 1, 1);
+    run("locking grids in one stream", launch_locking_grids_in_order, 1, 2);
+    run("locking grids in two streams", launch_locking_grids_in_order, 2, 1);
     run("three light grids first", launch_light_then_real<3>);
     run("four light grids first", launch_light_then_real<4>);
     for (auto name : {"slow grids once", "slow grids twice", "slow grids again"})

@@ -70,6 +70,8 @@ PAIRS = (
     ("left_to_workers", "four light grids first", "three light grids first"),
     ("real_grid", "crowd of meetings", "meetings in twos"),
     ("real_grid", "crowd of meetings", "crowd of locking grids"),
+    ("real_grid", "locking grid of two blocks", "locking grid of one block"),
+    ("real_grid", "locking grids in one stream", "locking grids in two streams"),
     ("known_slow", "slow grids again", "slow grids once"),
     ("known_slow", "slow grids again", "quick grids again"),
     ("known_slow", "slow grids again", "forecast under trial"),
