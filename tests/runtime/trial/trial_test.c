@@ -1,4 +1,6 @@
 // Which way each tree takes, given made-up times in place of CUDA's events.
+#include <limits.h>
+
 #include "../../base/expect.h"
 #include "runtime/host/module/runtime.h"
 
@@ -31,7 +33,8 @@ typedef float Program(int tree, Way way);
 
 enum { BYPASS = 1 << WAY_BYPASS, REAL = 1 << WAY_REAL_LONG_GRIDS, LAZY = 1 << WAY_LAZY };
 
-static int barred_tree = -1; // which has no rivals
+static int barred_tree = -1;      // which has no rivals
+static int first_voted = INT_MAX; // which has real grids by the votes
 static int first_offer, timed_trees;
 
 // A letter for each of the last TREES of `count`: the rival's first, or a dot for the usual way.
@@ -40,10 +43,12 @@ static const char *choices(Program *program, int count, uint32_t rivals, bool ru
     Trial trial = {0};
     for (int tree = 0; tree < count; tree++) {
         uint32_t offered = tree < first_offer ? MORE_RIVALS_SOON : tree == barred_tree ? 0 : rivals;
+        if (tree > first_voted) note_votes(&trial);
         judge_trial(&trial);
+        offered |= (uint32_t)trial.doubts_votes << WAY_TWINS;
         TrialPlan plan = plan_trial(&trial, offered, runs_alone);
         timed_trees += plan.is_timed;
-        if (tree >= count - TREES) letters[tree - count + TREES] = ".BPRL"[plan.way];
+        if (tree >= count - TREES) letters[tree - count + TREES] = ".BPTRL"[plan.way];
         if (!plan.is_timed) continue;
         EXPECT_EQUAL(start_trial(&trial, NULL), cudaSuccess);
         EXPECT_EQUAL(stop_trial(&trial, NULL), cudaSuccess);
@@ -68,6 +73,8 @@ PROGRAM(gains_by_real, way == WAY_BYPASS ? 4 : gains(tree, way))
 PROGRAM(shrinks, gains(tree, way) / (tree < 2 ? 1.0F : 100.0F))
 PROGRAM(ties_at_first, tree < 11 ? 0.06 : is_tiny(tree, way))
 PROGRAM(loses_later, tree < 10 ? gains(tree, way) : loses(tree, way))
+PROGRAM(loses_by_votes, tree < 2 || way == WAY_TWINS ? 2 : 3)
+PROGRAM(gains_by_votes, tree < 2 || way ? 3 : 2)
 PROGRAM(runs_ahead, tree < 2 ? 3 : NEVER_ENDS)
 
 int main(void) {
@@ -89,6 +96,10 @@ int main(void) {
     EXPECT_TEXT(choices(shrinks, TREES, BYPASS, true), "..B..............BBBBBBB");
     EXPECT_TEXT(choices(loses_later, TREES, REAL, true), "..RRRRRRRRRRRRRRRRR..R..");
     EXPECT_TEXT(choices(runs_ahead, TREES, REAL, true), "..R.....................");
+    first_voted = 2;
+    EXPECT_TEXT(choices(loses_by_votes, TREES, BYPASS, true), "..B.TTTTTTTTTTTTTTTTTTTT");
+    EXPECT_TEXT(choices(gains_by_votes, TREES, BYPASS, true), "..B..............B......");
+    first_voted = INT_MAX;
     timed_trees = 0;
     choices(gains, 6, LAZY, true);
     EXPECT_EQUAL(timed_trees, 1);

@@ -76,9 +76,9 @@ static cudaError_t choose_first_grid(Tree *tree) {
 // been timed before the first.
 static bool has_slow_twins(const Tree *tree) {
     KernelState *state = &tree->context->kernels[tree->index];
-    bool are_slow =
-        (tree->context->graphs[tree->kernel->graph].has_slow_grids && !tree->tries_twins) ||
-        tree->trial.way == WAY_REAL_LONG_GRIDS;
+    Way way = tree->trial.way;
+    bool are_slow = way == WAY_REAL_LONG_GRIDS ||
+                    (way != WAY_TWINS && tree->context->graphs[tree->kernel->graph].has_slow_grids);
     if (!tree->booking.is_captured) return are_slow;
     if (!state->was_captured) state->captures_slow_twins = are_slow;
     state->was_captured = true;
@@ -166,6 +166,7 @@ static void choose_way(Tree *tree) {
           kernel->is_steady))
         return;
     Trial *trial = &tree->context->kernels[tree->index].trial;
+    if (tree->context->graphs[kernel->graph].has_slow_grids) note_votes(trial);
     judge_trial(trial);
     uint32_t ways = offer_bypass(tree->context, tree->index, tree->launch, booking);
     // A graph must have the same nodes whenever it is captured, or it could not be updated.
@@ -176,10 +177,11 @@ static void choose_way(Tree *tree) {
     ways |= 1 << WAY_PLAIN | has_long_grids << WAY_REAL_LONG_GRIDS |
             (kernel->lazy_root && root_may_start_rest(tree)) << WAY_LAZY;
     Way usual = usual_way(tree, ways);
+    if (usual == WAY_REAL_LONG_GRIDS) ways &= ~(1u << WAY_PLAIN);
+    if (usual == WAY_REAL_LONG_GRIDS || trial->doubts_votes) ways |= 1 << WAY_TWINS;
     tree->trial =
         plan_trial(trial, ways & ~(1u << usual), !booking->is_captured && !booking->is_contended);
     if (tree->trial.way == WAY_USUAL) tree->trial.way = usual;
-    tree->tries_twins = usual == WAY_REAL_LONG_GRIDS && tree->trial.way == WAY_PLAIN;
     if (tree->trial.way == WAY_LAZY) tree->first = kernel->lazy_root;
     if (tree->trial.way == WAY_BYPASS) tree->first = kernel->direct_root;
 }

@@ -108,6 +108,7 @@ typedef enum Way {
     WAY_USUAL, // to a trial: whichever of the others the kernel's trees start out in
     WAY_BYPASS,
     WAY_PLAIN,
+    WAY_TWINS, // the same, whatever the votes say
     WAY_REAL_LONG_GRIDS,
     WAY_LAZY,
     WAY_COUNT
@@ -116,13 +117,15 @@ typedef enum Way {
 // See trial.c.
 typedef struct Trial {
     cudaEvent_t start, stop;
-    bool is_pending;           // a tree lies between those two, and has yet to be judged
-    bool has_time;             // the usual way's is known well enough to try a rival
-    Way way;                   // that the timed trees take
-    uint32_t turn;             // of the rivals
-    uint32_t rounds, ties;     // timed trees since that changed
-    float usual, latest;       // the last time that way, and any way, in milliseconds; or 0
-    uint64_t trees, next_tree; // so far, and the next to be timed
+    bool is_pending;                  // a tree lies between those two, and has yet to be judged
+    bool has_time;                    // the usual way's is known well enough to try a rival
+    Way way;                          // that the timed trees take
+    uint32_t turn;                    // of the rivals
+    uint32_t rounds, ties;            // timed trees since that changed
+    float usual, latest;              // the last time that way, and any way, in milliseconds; or 0
+    bool follows_votes, doubts_votes; // trees have real grids by their votes, and became slower
+    float before_votes;               // the last time without, until one with them is known
+    uint64_t trees, next_tree;        // so far, and the next to be timed
 } Trial;
 
 // All that a steady tree's launches follow from.
@@ -287,6 +290,8 @@ typedef struct TrialPlan {
 
 enum { MORE_RIVALS_SOON = 1 << WAY_COUNT };
 
+// Comes first for each tree, once the votes have given its graph real grids.
+void note_votes(Trial *trial);
 // Call both for each tree. `rivals` has a bit for each other Way that this one could take, and may
 // have the one above. `runs_alone` says that its time would tell something.
 void judge_trial(Trial *trial);

@@ -16,7 +16,6 @@ typedef struct Tree {
     Booking booking;
     TrialPlan trial;
     bool is_only_root;
-    bool tries_twins; // against real grids, whatever the votes say
     BroodSettings settings;
 } Tree;
 

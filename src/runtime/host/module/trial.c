@@ -66,6 +66,20 @@ static void judge_rival(Trial *trial, float time) {
     }
 }
 
+void note_votes(Trial *trial) {
+    if (!trial->follows_votes) trial->before_votes = trial->latest;
+    trial->follows_votes = true;
+}
+
+// Votes tell only that twins take long, and real grids may take longer. A trial then comes at once.
+static void judge_votes(Trial *trial, float time) {
+    trial->doubts_votes = time > (1 + MOST_DRIFT) * trial->before_votes;
+    trial->before_votes = 0;
+    if (!trial->doubts_votes) return;
+    start_again(trial);
+    trial->turn = WAY_TWINS;
+}
+
 void judge_trial(Trial *trial) {
     float time;
     trial->trees++;
@@ -73,6 +87,7 @@ void judge_trial(Trial *trial) {
         return;
     trial->is_pending = false;
     trial->latest = time;
+    if (trial->before_votes != 0) judge_votes(trial, time);
     if (trial->way == WAY_USUAL) judge_usual(trial, time);
     else judge_rival(trial, time);
 }
