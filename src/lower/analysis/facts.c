@@ -76,18 +76,17 @@ static void study_operand(PtxOperand *leaf, unsigned access, void *context) {
     }
 }
 
-static int64_t integer_argument(const Study *study, uint32_t index, uint32_t offset) {
-    Values values = argument_values(&study->uses, study->inst, index, offset);
-    return only_integer(&values);
+static int64_t launch_integer(const Study *study, uint32_t index, uint32_t offset) {
+    return integer_argument(&study->uses, study->inst, index, offset);
 }
 
 static void study_launch_site(Study *study) {
-    LaunchSite site = {.shared_bytes = integer_argument(study, 3, 0)};
-    site.axes = integer_argument(study, 1, 8) != 1 ? 3 : integer_argument(study, 1, 4) != 1 ? 2 : 1;
-    if (site.axes == 1 && integer_argument(study, 1, 0) > 0)
-        site.blocks = (uint32_t)integer_argument(study, 1, 0);
-    int64_t x = integer_argument(study, 2, 0), y = integer_argument(study, 2, 4),
-            z = integer_argument(study, 2, 8);
+    LaunchSite site = {.shared_bytes = launch_integer(study, 3, 0)};
+    site.axes = launch_integer(study, 1, 8) != 1 ? 3 : launch_integer(study, 1, 4) != 1 ? 2 : 1;
+    if (site.axes == 1 && launch_integer(study, 1, 0) > 0)
+        site.blocks = (uint32_t)launch_integer(study, 1, 0);
+    int64_t x = launch_integer(study, 2, 0), y = launch_integer(study, 2, 4),
+            z = launch_integer(study, 2, 8);
     if (x > 0 && x <= 1024 && y > 0 && y <= 1024 && z > 0 && z <= 64 &&
         x * y * z <= BROOD_MAX_THREADS)
         site.block = (uint32_t)BROOD_PACK_BLOCK(x, y, z);

@@ -133,13 +133,18 @@ Values argument_values(const Uses *uses, const PtxInst *call, uint32_t index, ui
                                                         : (Values){0};
 }
 
-int64_t only_integer(const Values *values) {
+static int64_t only_integer(const Values *values) {
     bool is_one = values->is_known && values->count == 1 && values->items[0].kind == PTX_INTEGER;
     return is_one && values->items[0].value >= 0 ? values->items[0].value : -1;
 }
 
 int64_t integer_of(const Uses *uses, PtxOperand operand) {
     Values values = values_of(uses, operand);
+    return only_integer(&values);
+}
+
+int64_t integer_argument(const Uses *uses, const PtxInst *call, uint32_t index, uint32_t offset) {
+    Values values = argument_values(uses, call, index, offset);
     return only_integer(&values);
 }
 

@@ -31,8 +31,8 @@ PtxInst *call_taking(const PtxInst *inst, uint32_t index);
 // The values of the word at `offset` of one of a call's arguments.
 Values argument_values(const Uses *uses, const PtxInst *call, uint32_t index, uint32_t offset);
 // The one integer that it is, or -1.
-int64_t only_integer(const Values *values);
-int64_t integer_of(const Uses *uses, PtxOperand operand); // the same
+int64_t integer_of(const Uses *uses, PtxOperand operand);
+int64_t integer_argument(const Uses *uses, const PtxInst *call, uint32_t index, uint32_t offset);
 // The call whose result `inst` loads, or NULL.
 PtxInst *call_giving(const PtxInst *inst);
 // The call that took the buffer which `launch` launches, if that can be told.

@@ -84,9 +84,8 @@ static PtxOperand emit_conflicts(Builder *builder, const Kernel *child, PtxOpera
 Kernel *child_to_test(Program *program, const Uses *uses, const PtxInst *launch) {
     const PtxInst *opening = opening_of(uses, launch);
     if (!opening) return NULL;
-    Values targets = argument_values(uses, opening, 0, 0),
-           streams = argument_values(uses, launch, 1, 0);
-    int64_t stream = only_integer(&streams);
+    Values targets = argument_values(uses, opening, 0, 0);
+    int64_t stream = integer_argument(uses, launch, 1, 0);
     if ((stream != 0 && stream != STREAM_LEGACY && stream != STREAM_TAIL) || !targets.is_known ||
         targets.count != 1 || targets.items[0].kind != PTX_FUNCTION)
         return NULL;

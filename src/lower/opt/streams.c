@@ -103,8 +103,8 @@ static bool sort_touches(const Search *search, Variable *variable, int64_t offse
         if (touch->inst->op == PTX_OP_LD && sort_load(search, variable, touch->inst, offset))
             continue;
         if (!is_call_of(touch->inst, CALL_STREAM_CREATE)) return false;
-        Values flags = argument_values(&search->uses, touch->inst, 1, 0);
-        if (only_integer(&flags) != 0 && only_integer(&flags) != 1) return false;
+        int64_t flags = integer_argument(&search->uses, touch->inst, 1, 0);
+        if (flags != 0 && flags != 1) return false;
         VEC_PUSH(search->program->arena, &variable->creations, touch->inst);
     }
     return true;
@@ -170,8 +170,7 @@ static void drop_per_thread_stream(Program *program, Body *body) {
     PTX_EACH (inst, body->function) {
         uint32_t argument = runtime_row(runtime_call(inst))->stream;
         if (!argument) continue;
-        Values streams = argument_values(&uses, inst, argument - 1, 0);
-        int64_t stream = only_integer(&streams);
+        int64_t stream = integer_argument(&uses, inst, argument - 1, 0);
         if (stream < 0 || (stream == STREAM_PER_THREAD && runtime_call(inst) != CALL_LAUNCH))
             return;
         if (stream == STREAM_PER_THREAD) VEC_PUSH(program->arena, &launches, inst);

@@ -12,8 +12,7 @@ static Insts only(Arena *arena, PtxInst *inst) {
 }
 
 static int64_t stream_of(const Uses *uses, const PtxInst *launch) {
-    Values streams = argument_values(uses, launch, 1, 0);
-    return only_integer(&streams);
+    return integer_argument(uses, launch, 1, 0);
 }
 
 // Whether some other call can come between the same two barriers as the launch.

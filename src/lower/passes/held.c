@@ -43,9 +43,8 @@ static Kernels choose_launches(Program *program, const Body *body, Map *openers)
     PTX_EACH (launch, body->function) {
         PtxInst *opening = runtime_call(launch) == CALL_LAUNCH ? opening_of(&uses, launch) : NULL;
         if (!follows_at_once(opening, launch)) continue;
-        Values targets = argument_values(&uses, opening, 0, 0),
-               streams = argument_values(&uses, launch, 1, 0);
-        int64_t stream = only_integer(&streams);
+        Values targets = argument_values(&uses, opening, 0, 0);
+        int64_t stream = integer_argument(&uses, launch, 1, 0);
         bool is_ordered = stream == 0 || stream == STREAM_LEGACY;
         if ((!is_ordered && stream != STREAM_FIRE_AND_FORGET) || !targets.is_known ||
             targets.count != 1 || targets.items[0].kind != PTX_FUNCTION ||
