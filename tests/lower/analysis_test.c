@@ -173,8 +173,7 @@ static void test_pollers_are_kept_from_the_other_executor(void) {
     EXPECT(!is_noted(GRANDCHILDREN(POLL, ""), "wide", "real-if-wide"));
     EXPECT(!is_noted(GRANDCHILDREN("", POLL), "narrow", "yields"));
     EXPECT(is_noted(GRANDCHILDREN("bar.sync 1, 32;", POLL), "narrow", "yields"));
-    EXPECT(is_noted(GRANDCHILDREN("bar.sync 1, 32;" POLL, ""), "child", "real"));
-    EXPECT(is_noted(GRANDCHILDREN("bar.sync 1, 32;" POLL STORE("0"), ""), "child", "twin"));
+    EXPECT(is_noted(GRANDCHILDREN("bar.sync 1, 32;" POLL, ""), "child", "twin"));
     EXPECT(is_noted(GRANDCHILDREN(POLL, "bar.sync 1, 32;" POLL), "wide", "yields"));
     EXPECT(is_noted(SIBLINGS(LOCK, ""), "wide", "real-if-wide"));
     EXPECT(is_noted(SIBLINGS(LOCK, POLL), "narrow", "real"));

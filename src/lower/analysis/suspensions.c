@@ -55,7 +55,7 @@ static bool keep_pollers_apart(const Graph *graph) {
     bool keeps_workers = children.need_workers || children.some_launch;
     if (is_at_risk && keeps_workers && children.has_listening_twin) return false;
     VEC_EACH (kernel, &graph->kernels)
-        if ((is_at_risk && !children.need_workers) ||
+        if ((is_at_risk && !keeps_workers) ||
             (is_mixed && may_poll_for_later_work(*kernel) && !must_keep_twin(*kernel)))
             (*kernel)->has_twin = false;
     return true;

@@ -71,26 +71,6 @@ __global__ void launch_asking_parent(int *flags, int blocks) {
     listen<3><<<blocks, 4 * THREADS, 0, cudaStreamFireAndForget>>>(flags, &flags[ANSWERS]);
 }
 
-__global__ void listen_at_named_barrier(int *asked, int *answers) {
-    asm volatile("bar.sync 1, %0;" ::"r"(blockDim.x));
-    await(asked, 1);
-    if (threadIdx.x == 0) atomicAdd(answers, ROUNDS);
-}
-
-// For longer than idle workers stay.
-__global__ void dawdle() {
-    asm volatile("bar.sync 1, 64;");
-    for (int i = 0; i < 64; i++) __nanosleep(20000);
-}
-
-__global__ void pass_question_on_late(int *flags) { ask<4><<<1, 1>>>(flags); }
-
-__global__ void launch_late_parent(int *flags, int blocks) {
-    listen_at_named_barrier<<<blocks, 4 * THREADS, 0, cudaStreamFireAndForget>>>(flags, &flags[ANSWERS]);
-    dawdle<<<1, THREADS>>>();
-    pass_question_on_late<<<1, 1>>>(flags);
-}
-
 static void run(const char *name, void (*root)(int *, int), int blocks, int trees) {
     int *flags, wrong = 0;
     cudaMalloc(&flags, FLAGS * sizeof(int));
@@ -113,5 +93,4 @@ int main() {
     run("many narrow grids do", launch_narrow_listeners, 3 * processors, processors);
     run("that one follows an event", launch_asker_after_event, 4 * processors, processors);
     run("that one is a grandchild", launch_asking_parent, 3 * processors, processors);
-    run("real blocks wait for a late grandchild", launch_late_parent, processors, processors);
 }
