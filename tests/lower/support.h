@@ -50,18 +50,26 @@ typedef struct Lowering {
 
 static Arena *arena;
 
-static inline Lowering try_lowering(const char *program, LowerOptions options) {
+// The result lies in `own`, and the dump in the tests' arena.
+static inline Lowering lower_in(Arena *own, const char *program, LowerOptions options) {
     Lowering lowering = {.dump = {.arena = arena}};
     const char *text = arena_format(arena, "%s%s", PRELUDE, program);
-    PtxModule *module = ptx_parse(arena, "the test", text, strlen(text), &lowering.error);
+    PtxModule *module = ptx_parse(own, "the test", text, strlen(text), &lowering.error);
     if (!module) FAIL("%s", lowering.error.message);
     options.dump = &lowering.dump;
     lowering.succeeded = lower_program(&module, &options, &lowering.result, &lowering.error);
     return lowering;
 }
 
+static inline Lowering try_lowering(const char *program, LowerOptions options) {
+    return lower_in(arena, program, options);
+}
+
+// Hundreds of these would take gigabytes of one arena.
 static inline const char *dump_with(const char *program, LowerOptions options) {
-    Lowering lowering = try_lowering(program, options);
+    Arena *own = arena_create();
+    Lowering lowering = lower_in(own, program, options);
+    arena_destroy(own);
     if (!lowering.succeeded) FAIL("%s", lowering.error.message);
     return text_string(&lowering.dump);
 }
