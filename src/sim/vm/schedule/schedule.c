@@ -166,6 +166,9 @@ static void start_grid(VmDevice *device, Work *grid) {
     grid->most_resident = GPU_MULTIPROCESSORS * occupancy;
     if (device->config.seed) grid->shuffle = next_random(&device->schedule.random) | 1;
     if (device->weak) grid->started_at = weak_now(device->weak);
+    // As on a GPU, its other blocks come before any of a like grid. It is first in the heap
+    // already.
+    if (device->config.has_finite_room) grid->rank = grid->rank >> ID_BITS << ID_BITS;
     grid->state = WORK_STARTED;
     NOTIFY(device, start, &grid->public);
 }
