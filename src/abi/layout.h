@@ -61,8 +61,8 @@ typedef struct BroodTree {
 
     uint32_t demand, tail_demand, pad5[30]; // what the host's grid has launched; see demand_of()
 
-    int32_t tasks;                   // launched, and not yet run to their end
-    int32_t polling_warps, pad8[30]; // see pollers.cuh
+    uint64_t reservations;   // see pollers.cuh
+    int32_t tasks, pad8[29]; // launched, and not yet run to their end
 
     uint32_t chances, next_chance, pad9[30]; // to found a persistent grid; see takes_chance()
 

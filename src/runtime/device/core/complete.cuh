@@ -124,5 +124,5 @@ INLINE void clear_tree(void) {
     if (!SETTING(has_dispatcher)) return;
     tree->real_pushed = tree->real_taken = tree->real_retired = 0;
     tree->workers_started = tree->permits = tree->evictions = 0;
-    CHECK(load_relaxed((uint32_t *)&tree->polling_warps) == 0);
+    CHECK(load_relaxed_wide(&tree->reservations) == 0);
 }

@@ -167,15 +167,16 @@ INLINE void hand_out_grids(Supervisor *self, Look look, uint32_t idle) {
     }
 }
 
-// A real grid that polls may keep workers out for as long as it runs. So those go first that other
-// work needs: one for the ring, and all that have been reserved. They come at once, or never.
+// A real grid that polls may keep workers out for as long as it runs. So other work gets a worker
+// first, and reserved blocks their teams. The wait is bounded, since they may never come.
 INLINE bool lets_workers_go_first(Supervisor *self, Look look) {
     if (!GRAPH_HAS(BROOD_POLLS)) return false;
-    bool are_due = wind_down_reservations(look.real_unretired) ||
-                   (look.real_waiting && has_work(self, look) && look.live == look.arriving);
-    uint32_t now = nanoseconds();
+    bool are_reserved = bar_reservations(look.real_unretired);
+    bool are_due =
+        look.real_waiting && (are_reserved || (has_work(self, look) && look.live == look.arriving));
+    uint32_t now = nanoseconds(), patience = are_reserved ? EVICTION_PATIENCE_NS : HOG_PATIENCE_NS;
     if (!are_due) self->workers_due_since = now;
-    return are_due && now - self->workers_due_since < HOG_PATIENCE_NS;
+    return are_due && now - self->workers_due_since < patience;
 }
 
 // A hog may keep all else from running, and not end until we go. This tells of one that we can

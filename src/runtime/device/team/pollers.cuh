@@ -7,18 +7,21 @@
 #include "runtime/device/core/likeness.cuh"
 #include "runtime/device/team/team.cuh"
 
-enum { NO_RESERVATIONS = 1 << 30 }; // a flag in the count of warps
+// The tree's reservations are one word: their warps, this flag, and their blocks that have no team.
+#define RESERVATIONS_BARRED (1ull << 31)
+#define RESERVED_BLOCK (1ull << 32)
 
 INLINE bool has_reservations(void) {
     return FACT(BROOD_TWINS_KEEP_TEAMS) && GRAPH_HAS(BROOD_REAL_IF_WIDE);
 }
 
-// The dispatcher stops reservations when there are real grids, and allows them again when both
-// kinds have ended. Returns whether they are stopped, and some are left.
-INLINE bool wind_down_reservations(bool has_real_grids) {
+// For the dispatcher, while there are real grids. Returns whether some blocks have yet to start.
+INLINE bool bar_reservations(bool bars) {
     if (!has_reservations()) return false;
-    if (has_real_grids) return atomicOr(&TREE->polling_warps, NO_RESERVATIONS) % NO_RESERVATIONS;
-    return atomicCAS(&TREE->polling_warps, NO_RESERVATIONS, 0) > NO_RESERVATIONS;
+    unsigned long long *word = (unsigned long long *)&TREE->reservations;
+    if (bars) return atomicOr(word, RESERVATIONS_BARRED) >= RESERVED_BLOCK;
+    atomicAnd(word, ~RESERVATIONS_BARRED);
+    return false;
 }
 
 INLINE bool needs_reservation(const Team *team, uint64_t blocks) {
@@ -35,18 +38,19 @@ INLINE uint32_t reserved_warps(const Team *team) {
 // For the grid that the team has a copy of. One far wider than all could reserve is real already.
 INLINE bool try_to_reserve(const Team *team, uint32_t blocks) {
     const Record *copy = &team->record;
-    int32_t warps = blocks * reserved_warps(team);
-    int32_t most = SETTING(workers) * SETTING(worker_warps) / 2;
-    if (atomicAdd(&TREE->polling_warps, warps) + warps <= most ||
+    uint64_t wanted = blocks * (RESERVED_BLOCK + reserved_warps(team));
+    uint32_t most = SETTING(workers) * SETTING(worker_warps) / 2;
+    if ((uint32_t)(add_wide(&TREE->reservations, wanted) + wanted) <= most ||
         block_threads(copy->block) > kernel_info(copy->kernel % 0x10000)->max_threads)
         return true;
-    atomicSub(&TREE->polling_warps, warps);
+    add_wide(&TREE->reservations, -wanted);
     return false;
 }
 
-// When the team has run a block of such a grid.
+// When the team starts a block of such a grid, and when it has run it.
+INLINE void take_up_reserved(void) { add_wide(&TREE->reservations, -RESERVED_BLOCK); }
 INLINE void release_reserved(const Team *team) {
-    atomicSub(&TREE->polling_warps, reserved_warps(team));
+    add_wide(&TREE->reservations, -(uint64_t)reserved_warps(team));
 }
 
 // Makes the record `ref` what a real launch would have written. The team has a copy.

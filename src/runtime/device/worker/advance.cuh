@@ -176,6 +176,7 @@ INLINE Step start_run(Team *team) {
         open_deferred_share(team, team->grid);
     if (GRAPH_HAS(BROOD_SUSPENDS) && team_traits(team) & BROOD_SUSPENDS && !team->record.frame)
         prepare_to_suspend(team);
+    if (needs_reservation(team, own_blocks(team))) take_up_reserved();
     take_run(team);
     trace_record(BROOD_EVENT_START, team->grid);
     return STEP_RUN;
