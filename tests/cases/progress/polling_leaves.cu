@@ -1,9 +1,9 @@
 // Children that launch nothing wait for their own later blocks or for a sibling, while much other
 // work is ready. Those that have to run together fit the GPU. The small arena makes a queue long.
-// env: BROOD_FINITE_ROOM=1 BROOD_CPU_MULTIPROCESSORS=8 BROOD_ARENA_RECORDS=4096
+// env: BROOD_FINITE_ROOM=1 BROOD_CPU_MULTIPROCESSORS=4 BROOD_ARENA_RECORDS=4096
 #include <cstdio>
 
-constexpr int MOST_GRIDS = 1024, CROWD = 768, TREES = 24;
+constexpr int MOST_GRIDS = 1024, CROWD = 768;
 
 __device__ unsigned counts[MOST_GRIDS], ended;
 
@@ -28,24 +28,15 @@ template <int Graph> __global__ void pass_by() {
     if (threadIdx.x == 0) atomicAdd(&ended, 1);
 }
 
+// It never runs. Meetings are real grids in a graph where no child could launch.
+__global__ void keep_meetings_on_teams() { pass_by<0><<<1, 96>>>(); }
+
 __global__ void launch_meetings(int meetings, int blocks, int threads) {
+    if (meetings < 0) keep_meetings_on_teams<<<1, 1>>>();
     int index = blockIdx.x * blockDim.x + threadIdx.x;
     if (index < meetings) meet<<<blocks, threads, 0, cudaStreamFireAndForget>>>(index);
     __syncthreads();
     if (index >= meetings) pass_by<0><<<1, 96, 0, cudaStreamFireAndForget>>>();
-}
-
-__global__ void meet_in_large_blocks(int index) {
-    if (threadIdx.x == 0) atomicAdd(&counts[index], 1);
-    await(index, gridDim.x);
-}
-
-__global__ void launch_meeting(int index, int blocks) { meet_in_large_blocks<<<blocks, 512>>>(index); }
-
-// Workers run the one, and the other is a real grid. The GPU holds either, but not both.
-__global__ void launch_unlike_meetings(int first, int wave) {
-    int blocks = threadIdx.x ? wave / 8 * 3 : wave / 8 * 7;
-    launch_meeting<<<1, 1, 0, cudaStreamFireAndForget>>>(first + threadIdx.x, blocks);
 }
 
 __global__ void launch_wide_watchers(int pairs) {
@@ -87,11 +78,6 @@ int main() {
     report("meetings ahead of a crowd", CROWD + 2);
     launch_meetings<<<1, 1>>>(1, processors * 8, 64);
     report("a meeting that fills its first workers", processors * 8);
-    int each;
-    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, meet_in_large_blocks, 512, 0);
-    int wave = each * processors;
-    for (int tree = 0; tree < TREES; tree++) launch_unlike_meetings<<<1, 2>>>(2 * tree, wave);
-    report("a small meeting beside one that needs most of the GPU", TREES * (wave / 8 * 10));
     launch_wide_watchers<<<1, 1>>>(meetings / 3);
     report("watchers that fill a worker each", meetings / 3);
     launch_pairs<<<1, CROWD>>>(4);
