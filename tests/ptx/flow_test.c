@@ -128,10 +128,12 @@ static void compare_blocks(const Program *program, const PtxFlow *flow) {
         EXPECT_EQUAL(blocks[i]->reachable, !i || program->path[0][i]);
         EXPECT_EQUAL(blocks[i]->cycle != 0, program->path[i][i]);
         bool ends_block = i + 1 == count || blocks[i + 1] != blocks[i];
+        const bool *is_after = ptx_blocks_after(flow, blocks[i], (PtxDetour){0});
         for (unsigned j = 0; j < count; j++) {
             EXPECT_EQUAL(blocks[i]->cycle && blocks[i]->cycle == blocks[j]->cycle,
                          program->path[i][j] && program->path[j][i]);
             if (!ends_block || (j && blocks[j - 1] == blocks[j])) continue;
+            EXPECT_EQUAL(is_after[blocks[j]->index], program->path[i][j]);
             unsigned forwards = 0, backwards = 0;
             VEC_EACH (successor, &blocks[i]->successors) forwards += *successor == blocks[j];
             VEC_EACH (predecessor, &blocks[j]->predecessors) backwards += *predecessor == blocks[i];
@@ -183,6 +185,27 @@ static void test_random_functions(void) {
     EXPECT(highest_peak > 64); // the generator makes functions that are worth checking
 }
 
+static void test_detours(void) {
+    Arena *arena = arena_create();
+    const char *text = KERNEL(".reg .pred p; @p bra C; @p bra D; C: @p ret; D: ret;");
+    const PtxFlow *flow = ptx_flow(arena, kernel_of(parse(arena, text)));
+    PtxBlock *const *block = flow->blocks.items;
+    const struct {
+        PtxDetour detour;
+        bool is_after[4];
+    } walks[] = {
+        {{0}, {false, true, true, true}},
+        {{.avoided = block[2]}, {false, true, false, true}},
+        {{.avoided = block[2], .avoided_after = block[0]}, {false, true, true, true}},
+        {{.avoided = block[1], .avoided_after = block[0]}, {false, false, true, true}},
+        {{.within = (bool[]){true, false, false, true}}, {false, false, false, false}},
+    };
+    EXPECT_EQUAL(flow->blocks.count, 4);
+    for (size_t i = 0; i < COUNT_OF(walks); i++)
+        EXPECT(!memcmp(ptx_blocks_after(flow, block[0], walks[i].detour), walks[i].is_after, 4));
+    arena_destroy(arena);
+}
+
 // One loop of many blocks, with every register live around it.
 static void test_large_function(void) {
     enum { COUNT = 20000 };
@@ -205,6 +228,7 @@ static void test_large_function(void) {
 
 int main(void) {
     test_random_functions();
+    test_detours();
     test_large_function();
     return 0;
 }

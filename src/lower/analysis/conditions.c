@@ -40,21 +40,9 @@ static Bounds bounds_of_edge(const PtxFlow *flow, const Uses *uses, const PtxBlo
     return bounds;
 }
 
-// Whether a thread can come from `start` to `goal` but not by the edge from `from` to `to`.
-static bool can_avoid_edge(const PtxFlow *flow, const PtxBlock *start, const PtxBlock *goal,
-                           const PtxBlock *from, const PtxBlock *to) {
-    bool *is_seen = ARENA_ARRAY(flow->arena, bool, flow->blocks.count);
-    VEC(const PtxBlock *) work = {0};
-    VEC_PUSH(flow->arena, &work, start);
-    while (work.count) {
-        const PtxBlock *block = work.items[--work.count];
-        if (block == goal) return true;
-        if (is_seen[block->index]) continue;
-        is_seen[block->index] = true;
-        VEC_EACH (next, &block->successors)
-            if (block != from || *next != to) VEC_PUSH(flow->arena, &work, *next);
-    }
-    return false;
+static bool can_come_to(const PtxFlow *flow, const PtxBlock *start, const PtxBlock *goal,
+                        PtxDetour detour) {
+    return start == goal || ptx_blocks_after(flow, start, detour)[goal->index];
 }
 
 Bounds bounds_at(const PtxFlow *flow, const Uses *uses, const PtxBlock *block) {
@@ -62,8 +50,8 @@ Bounds bounds_at(const PtxFlow *flow, const Uses *uses, const PtxBlock *block) {
     VEC_EACH (from, &flow->blocks)
         VEC_EACH (to, &(*from)->successors) {
             Bounds own = bounds_of_edge(flow, uses, *from, *to);
-            if (!own.count || can_avoid_edge(flow, flow->blocks.items[0], block, *from, *to))
-                continue;
+            PtxDetour detour = {.avoided = *to, .avoided_after = *from};
+            if (!own.count || can_come_to(flow, flow->blocks.items[0], block, detour)) continue;
             VEC_EACH (bound, &own) {
                 const PtxInst *writer = only_writer(uses, bound->bounded);
                 if (writer && !block_of(flow, writer)->cycle) VEC_PUSH(flow->arena, &all, *bound);
@@ -86,7 +74,7 @@ Bound bound_after_step(const PtxFlow *flow, const Uses *uses, const PtxInst *ste
     if (block->successors.count != 2 || ends_block_after(flow, step, reader)) return (Bound){0};
     for (uint32_t way = 0; way < 2; way++) {
         const PtxBlock *other = block->successors.items[1 - way];
-        if (can_avoid_edge(flow, other, block_of(flow, reader), NULL, NULL)) continue;
+        if (can_come_to(flow, other, block_of(flow, reader), (PtxDetour){0})) continue;
         Bounds bounds = bounds_of_edge(flow, uses, block, block->successors.items[way]);
         VEC_EACH (bound, &bounds)
             if (bound->bounded->reg == step->operands[0].reg &&

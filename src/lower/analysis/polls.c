@@ -4,13 +4,16 @@
 #include "lower/analysis/constants.h"
 #include "lower/analysis/trips.h"
 
+typedef enum Trips { TRIPS_UNKNOWN, TRIPS_SETTLED, TRIPS_OPEN } Trips;
+
 typedef struct Search {
     Arena *arena;
     PtxFlow *flow;
     Uses uses;
     Loops loops;
-    uint32_t cycle, stamp;                // the loop and the read at hand
-    uint32_t *tainted, *sliced, *blocked; // by register or block; marked when equal to `stamp`
+    Trips *trips;               // by loop
+    uint32_t cycle, stamp;      // the loop and the read at hand
+    uint32_t *tainted, *sliced; // by register; marked when equal to `stamp`
     PtxRegisters work;
     bool launches;
 } Search;
@@ -51,6 +54,9 @@ static bool steers_loop(Search *search, PtxInst *read) {
 
 // Whether `read` can come round again without its address having moved on.
 static bool repeats_address(Search *search, const PtxInst *read) {
+    bool *keeps_address = ARENA_ARRAY(search->arena, bool, search->flow->blocks.count);
+    VEC_EACH (block, &search->flow->blocks)
+        keeps_address[(*block)->index] = (*block)->cycle == search->cycle;
     mark(search, search->sliced, &read->operands[1].items[0]);
     while (search->work.count) {
         const Insts *writers =
@@ -58,22 +64,12 @@ static bool repeats_address(Search *search, const PtxInst *read) {
         VEC_EACH (writer, writers) {
             const PtxBlock *block = block_of(search->flow, *writer);
             if (block->cycle != search->cycle) continue;
-            if (writers->count > 1) search->blocked[block->index] = search->stamp;
+            if (writers->count > 1) keeps_address[block->index] = false;
             ptx_visit_operands(*writer, slice_source, search);
         }
     }
-    PtxBlock *home = block_of(search->flow, read);
-    VEC(PtxBlock *) reached = {0};
-    if (search->blocked[home->index] != search->stamp) VEC_PUSH(search->arena, &reached, home);
-    for (size_t i = 0; i < reached.count; i++)
-        VEC_EACH (next, &reached.items[i]->successors) {
-            if (*next == home) return true;
-            if ((*next)->cycle != search->cycle || search->blocked[(*next)->index] == search->stamp)
-                continue;
-            search->blocked[(*next)->index] = search->stamp;
-            VEC_PUSH(search->arena, &reached, *next);
-        }
-    return false;
+    const PtxBlock *home = block_of(search->flow, read);
+    return ptx_blocks_after(search->flow, home, (PtxDetour){.within = keeps_address})[home->index];
 }
 
 // Whether a branch on what `read` gives ends a loop that it is in. Call after steers_loop().
@@ -174,10 +170,14 @@ static bool may_be_in_wait(const Search *search, const PtxInst *read) {
     PTX_EACH (inst, search->flow->function)
         if (inst->op == PTX_OP_NANOSLEEP && block_of(search->flow, inst)->cycle == search->cycle)
             return true;
-    VEC_EACH (loop, &search->loops)
-        if (loop->has[block_of(search->flow, read)->index] &&
-            !has_settled_trips(search->flow, &search->uses, loop))
-            return true;
+    VEC_EACH (loop, &search->loops) {
+        if (!loop->has[block_of(search->flow, read)->index]) continue;
+        Trips *trips = &search->trips[loop - search->loops.items];
+        if (*trips == TRIPS_UNKNOWN)
+            *trips =
+                has_settled_trips(search->flow, &search->uses, loop) ? TRIPS_SETTLED : TRIPS_OPEN;
+        if (*trips == TRIPS_OPEN) return true;
+    }
     return false;
 }
 
@@ -196,7 +196,7 @@ Polls find_polls(Program *program, Body *body) {
     search.loops = find_loops(search.flow);
     search.tainted = ARENA_ARRAY(arena, uint32_t, function->registers.count + 1);
     search.sliced = ARENA_ARRAY(arena, uint32_t, function->registers.count + 1);
-    search.blocked = ARENA_ARRAY(arena, uint32_t, blocks);
+    search.trips = ARENA_ARRAY(arena, Trips, search.loops.count + 1);
 
     // A fence makes the compiler repeat plain loads, so these can poll too.
     Map fenced = {0};

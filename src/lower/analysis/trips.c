@@ -24,21 +24,8 @@ static void add_writers(PtxOperand *leaf, unsigned access, void *context) {
 
 // Whether a thread can come back to `start` within the loop, and not by way of `avoided`.
 static bool comes_round(const Slice *slice, const PtxBlock *start, const PtxBlock *avoided) {
-    Arena *arena = slice->flow->arena;
-    bool *is_seen = ARENA_ARRAY(arena, bool, slice->flow->blocks.count);
-    VEC(const PtxBlock *) work = {0};
-    VEC_PUSH(arena, &work, start);
-    while (work.count) {
-        const PtxBlock *block = work.items[--work.count];
-        VEC_EACH (next, &block->successors) {
-            if (*next == start) return true;
-            if (*next == avoided || !slice->loop->has[(*next)->index] || is_seen[(*next)->index])
-                continue;
-            is_seen[(*next)->index] = true;
-            VEC_PUSH(arena, &work, *next);
-        }
-    }
-    return false;
+    PtxDetour detour = {.within = slice->loop->has, .avoided = avoided};
+    return ptx_blocks_after(slice->flow, start, detour)[start->index];
 }
 
 static bool runs_once_a_trip(const Slice *slice, const PtxBlock *block) {

@@ -4,44 +4,21 @@
 #include "ptx/analysis/flow.h"
 
 // A flat body has one way out, past its last block.
-static bool can_end_without(const PtxFlow *flow, const PtxBlock *avoided, const PtxBlock **marks) {
-    VEC(PtxBlock *) work = {0};
-    VEC_PUSH(flow->arena, &work, flow->blocks.items[0]);
-    while (work.count) {
-        const PtxBlock *block = work.items[--work.count];
-        if (block == avoided || marks[block->index] == avoided) continue;
-        if (block->index + 1 == flow->blocks.count) return true;
-        marks[block->index] = avoided;
-        VEC_EACH (next, &block->successors) VEC_PUSH(flow->arena, &work, *next);
-    }
-    return false;
+static bool can_end_without(const PtxFlow *flow, const PtxBlock *avoided) {
+    const PtxBlock *entry = flow->blocks.items[0];
+    return avoided != entry &&
+           ptx_blocks_after(flow, entry, (PtxDetour){.avoided = avoided})[flow->blocks.count - 1];
 }
 
 bool all_threads_pass(Program *program, const Kernel *kernel, uint32_t effects) {
     const PtxFlow *flow = ptx_flow(program->arena, kernel->flat.function);
-    const PtxBlock **marks = ARENA_ARRAY(program->arena, const PtxBlock *, flow->blocks.count);
     PTX_EACH (inst, flow->function) {
         if (inst->op == PTX_OP_UNKNOWN || !(ptx_effects(inst) & effects)) continue;
         const PtxBlock *block = map_get_pointer(&flow->block_of, inst);
-        if (inst->guard.kind != PTX_NONE || block->cycle || can_end_without(flow, block, marks))
+        if (inst->guard.kind != PTX_NONE || block->cycle || can_end_without(flow, block))
             return false;
     }
     return true;
-}
-
-// For each block, whether a thread can come to it after this one.
-static bool *blocks_after(const PtxFlow *flow, const PtxBlock *start) {
-    bool *is_after = ARENA_ARRAY(flow->arena, bool, flow->blocks.count);
-    VEC(const PtxBlock *) work = {0};
-    VEC_PUSH(flow->arena, &work, start);
-    while (work.count) {
-        const PtxBlock *block = work.items[--work.count];
-        VEC_EACH (next, &block->successors) {
-            if (!is_after[(*next)->index]) VEC_PUSH(flow->arena, &work, *next);
-            is_after[(*next)->index] = true;
-        }
-    }
-    return is_after;
 }
 
 // No thread can end before all have come to a plain barrier, the last one included.
@@ -54,7 +31,7 @@ Map find_late_collectives(Program *program, const Kernel *kernel, PtxFunction *f
             barrier = inst;
     const PtxFlow *flow = ptx_flow(program->arena, function);
     const PtxBlock *own = barrier ? map_get_pointer(&flow->block_of, barrier) : NULL;
-    const bool *is_after = own ? blocks_after(flow, own) : NULL;
+    const bool *is_after = own ? ptx_blocks_after(flow, own, (PtxDetour){0}) : NULL;
     bool is_past = false;
     PTX_EACH (inst, function) {
         is_past |= inst == barrier;

@@ -110,3 +110,23 @@ PtxFlow *ptx_flow(Arena *arena, PtxFunction *function) {
         if (!search.visits[(*block)->index].number) search_from(&search, *block);
     return flow;
 }
+
+static bool is_open(PtxDetour detour, const PtxBlock *from, const PtxBlock *to) {
+    if (detour.within && !detour.within[to->index]) return false;
+    return to != detour.avoided || (detour.avoided_after && from != detour.avoided_after);
+}
+
+bool *ptx_blocks_after(const PtxFlow *flow, const PtxBlock *start, PtxDetour detour) {
+    bool *is_after = ARENA_ARRAY(flow->arena, bool, flow->blocks.count);
+    VEC(const PtxBlock *) work = {0};
+    VEC_PUSH(flow->arena, &work, start);
+    while (work.count) {
+        const PtxBlock *block = work.items[--work.count];
+        VEC_EACH (next, &block->successors) {
+            if (is_after[(*next)->index] || !is_open(detour, block, *next)) continue;
+            is_after[(*next)->index] = true;
+            VEC_PUSH(flow->arena, &work, *next);
+        }
+    }
+    return is_after;
+}

@@ -21,6 +21,16 @@ typedef struct PtxFlow {
 // A block ends after bra, brx, ret, exit and trap, guarded or not, and before a label.
 PtxFlow *ptx_flow(Arena *arena, PtxFunction *function);
 
+// What a walk through the blocks keeps away from. Any member may be NULL.
+typedef struct PtxDetour {
+    const bool *within;            // by block; it enters no others
+    const PtxBlock *avoided;       // nor this one,
+    const PtxBlock *avoided_after; // or just not from here
+} PtxDetour;
+
+// For each block, whether one edge or more lead to it from `start`.
+bool *ptx_blocks_after(const PtxFlow *flow, const PtxBlock *start, PtxDetour detour);
+
 typedef struct PtxLiveness PtxLiveness;
 typedef VEC(PtxRegister *) PtxRegisters;
 
