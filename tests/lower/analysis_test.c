@@ -62,6 +62,63 @@ static void test_a_loop_with_settled_trips_waits_for_nobody(void) {
     EXPECT(does_loop_poll("", STEP, "@%p bra outer;"));
 }
 
+static bool does_poll(const char *body) {
+    const char *program = arena_format(
+        arena, ".visible .entry child() { %s .reg .pred %%q; mov.u64 %%d0, word; %s out: ret; } %s",
+        REGISTERS, body, KERNEL("parent", LAUNCH("child")));
+    return is_noted(after("facts", program), "child", "polls");
+}
+
+#define PLACE_OF(index) "mul.wide.u32 %d1, " index ", 4; add.u64 %d2, %d0, %d1;"
+#define UNTIL_FLAG(body)                                                                           \
+    "mov.u32 %r0, 0; again: ld.volatile.global.u32 %r2, [word]; setp.ne.u32 %p, %r2, 0;"           \
+    "@%p bra out; setp.eq.u32 %q, %r0, 5;" body "bra again;"
+#define VISIT(index) PLACE_OF(index) "st.global.u32 [%d2], 1;"
+
+static void test_a_scan_waits_for_nobody(void) {
+    EXPECT(!does_poll(UNTIL_FLAG(VISIT("%r0") STEP)));
+    EXPECT(!does_poll(UNTIL_FLAG("st.global.u32 [%d0], 1; add.u64 %d0, %d0, 4;")));
+    EXPECT(!does_poll(UNTIL_FLAG("ld.global.u64 %d0, [word];" VISIT("%r0") STEP)));
+    EXPECT(does_poll(UNTIL_FLAG(STEP)));
+    EXPECT(does_poll(UNTIL_FLAG(VISIT("%r0") "@%q " STEP)));
+    EXPECT(does_poll(UNTIL_FLAG(VISIT("%r0") "@%q bra again;" STEP)));
+    EXPECT(does_poll(UNTIL_FLAG(STEP "@%q bra again;" VISIT("%r0"))));
+    EXPECT(does_poll(UNTIL_FLAG(PLACE_OF("%r0") "@%q st.global.u32 [%d2], 1;" STEP)));
+    EXPECT(does_poll(UNTIL_FLAG(VISIT("%r0") "add.u32 %r0, %r0, %r2;")));
+    EXPECT(does_poll(UNTIL_FLAG(VISIT("%r0") STEP "@%q mov.u32 %r0, 0;")));
+    EXPECT(does_poll(UNTIL_FLAG(VISIT("%r0") "sub.u32 %r0, 1, %r0;")));
+    EXPECT(does_poll(UNTIL_FLAG(VISIT("%r0") "mad.lo.s32 %r0, %r0, -1, 1;")));
+    EXPECT(does_poll(UNTIL_FLAG("and.b32 %r1, %r0, 7;" VISIT("%r1") STEP)));
+    EXPECT(does_poll(UNTIL_FLAG("cvt.u32.u8 %r1, %r0;" VISIT("%r1") STEP)));
+    EXPECT(does_poll(UNTIL_FLAG("and.b32 %r3, %r0, -8; sub.u32 %r1, %r0, %r3;" VISIT("%r1") STEP)));
+}
+
+#define READ(to, address) "ld.volatile.global.u32 " to ", [" address "];"
+#define SWAP_IN(address, value) "atom.global.cas.b32 %r1, [" address "], %r0, " value ";"
+#define WHILE_UNEQUAL "setp.ne.u32 %p, %r1, %r0; @%p bra again;"
+#define CLIMB(step) "mov.u32 %r1, 3; again:" step PLACE_OF("%r0") READ("%r1", "%d2")
+#define FIND                                                                                       \
+    "again: add.u32 %r2, %r2, 1; climb:" PLACE_OF("%r0")                                           \
+        READ("%r3", "%d2") "setp.ne.u32 %q, %r3, %r0; mov.u32 %r0, %r3; @%q bra climb;"
+
+static void test_a_retry_waits_for_nobody(void) {
+    EXPECT(!does_poll("again:" READ("%r0", "word") SWAP_IN("word", "%r2") WHILE_UNEQUAL));
+    EXPECT(does_poll("again:" READ("%r0", "word+4") SWAP_IN("word", "%r2") WHILE_UNEQUAL));
+    EXPECT(does_poll("again:" READ("%r3", "word") "and.b32 %r0, %r3, -2;" SWAP_IN("word", "%r2")
+                         WHILE_UNEQUAL));
+    EXPECT(does_poll("again:" READ("%r0", "word") "setp.eq.u32 %q, %r0, 0; @%q bra again;" SWAP_IN(
+        "word", "%r2") WHILE_UNEQUAL));
+
+    EXPECT(!does_poll(CLIMB("mov.u32 %r0, %r1;") WHILE_UNEQUAL));
+    EXPECT(does_poll(CLIMB("mov.u32 %r0, %r1;") "setp.eq.u32 %p, %r1, %r0; @%p bra again;"));
+    EXPECT(does_poll(CLIMB("setp.ge.s32 %q, %r1, 0; @%q mov.u32 %r0, %r1;") WHILE_UNEQUAL));
+    EXPECT(does_poll(CLIMB("setp.ge.s32 %q, %r1, 0; selp.u32 %r0, %r1, %r0, %q;") WHILE_UNEQUAL));
+    EXPECT(does_poll(CLIMB(READ("%r0", "word")) WHILE_UNEQUAL));
+
+    EXPECT(!does_poll(FIND PLACE_OF("%r0") SWAP_IN("%d2", "%r2") WHILE_UNEQUAL));
+    EXPECT(does_poll(FIND PLACE_OF("%r0") SWAP_IN("%d2", "-1") WHILE_UNEQUAL));
+}
+
 static void test_graphs(void) {
     const char *dump = after("graphs", KERNEL("a", "") KERNEL("b", LAUNCH("a")) KERNEL(
                                            "c", LAUNCH("a")) KERNEL("alone", LAUNCH("alone")));
@@ -397,7 +454,7 @@ static void test_launches_are_bounded_by_the_longest_way(void) {
 static void test_retries_of_a_parent(void) {
 #define POLLS(body) is_noted(after("facts", LEAVES(body LAUNCH("leaf"))), "parent", "polls")
 #define PROBE                                                                                      \
-    "mov.u64 %d0, word; again: add.u64 %d0, %d0, 4; atom.global.cas.b32 %r1, [%d0], 0, %r2;"
+    "mov.u64 %d0, word; again: xor.b64 %d0, %d0, 4; atom.global.cas.b32 %r1, [%d0], 0, %r2;"
 #define SWAP "again: atom.global.cas.b32 %r1, [word], %r0, %r2; setp.ne.u32 %p, %r1, %r0;"
     EXPECT(POLLS(PROBE "setp.ne.u32 %p, %r1, 0; @%p bra again;"));
     EXPECT(!POLLS(PROBE "{ .reg .pred %own; setp.ne.u32 %own, %r1, %r2; setp.ne.and.u32 %p, %r1, "
@@ -516,6 +573,8 @@ int main(void) {
     test_facts();
     test_even_loops();
     test_a_loop_with_settled_trips_waits_for_nobody();
+    test_a_scan_waits_for_nobody();
+    test_a_retry_waits_for_nobody();
     test_graphs();
     test_obstacles();
     test_executors();

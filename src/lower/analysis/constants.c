@@ -61,6 +61,12 @@ bool is_edge_taken(const Constants *constants, const PtxBlock *from, const PtxBl
            to->first == (guard.bits ? last->operands[0].label->place : last->next);
 }
 
+bool goes_round(const Constants *constants, const Loop *loop) {
+    VEC_EACH (latch, &loop->latches)
+        if (is_edge_taken(constants, *latch, loop->header)) return true;
+    return false;
+}
+
 static void visit_block(Constants *constants, const PtxBlock *block) {
     for (PtxInst *inst = block->first; inst != block->last->next; inst = inst->next) {
         Number guard = guard_of(constants, inst);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lower/analysis/evaluate.h"
-#include "ptx/analysis/flow.h"
+#include "lower/analysis/loops.h"
 
 // What to take an instruction to write, if that is known.
 typedef Number Assumption(const PtxInst *inst, const void *context);
@@ -21,6 +21,7 @@ Constants find_constants(Arena *arena, const PtxFlow *flow, Assumption *assume,
                          const void *context);
 // Whether a thread can go from one block to a successor of it.
 bool is_edge_taken(const Constants *constants, const PtxBlock *from, const PtxBlock *to);
+bool goes_round(const Constants *constants, const Loop *loop);
 
 Number number_of(const Constants *constants, const PtxOperand *operand);
 // Whether the instruction's guard lets it run.

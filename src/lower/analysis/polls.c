@@ -4,14 +4,14 @@
 #include "lower/analysis/constants.h"
 #include "lower/analysis/trips.h"
 
-typedef enum Trips { TRIPS_UNKNOWN, TRIPS_SETTLED, TRIPS_OPEN } Trips;
+typedef enum Verdict { UNJUDGED, ENDS_ALONE, MAY_WAIT } Verdict;
 
 typedef struct Search {
     Arena *arena;
     PtxFlow *flow;
     Uses uses;
     Loops loops;
-    Trips *trips;               // by loop
+    Verdict *verdicts;          // by loop
     uint32_t cycle, stamp;      // the loop and the read at hand
     uint32_t *tainted, *sliced; // by register; marked when equal to `stamp`
     PtxRegisters work;
@@ -86,11 +86,6 @@ static bool ends_loop(const Search *search, const PtxInst *read) {
     return false;
 }
 
-static bool have_one_address(const PtxOperand *one, const PtxOperand *other) {
-    return one->kind == PTX_ADDRESS && other->kind == PTX_ADDRESS && one->value == other->value &&
-           one->items[0].kind == other->items[0].kind && one->items[0].reg == other->items[0].reg;
-}
-
 // Whether its loop may also take back what `atom` adds, as a semaphore's does.
 static bool is_undone(const Search *search, const PtxInst *atom) {
     PTX_EACH (inst, search->flow->function) {
@@ -129,9 +124,7 @@ static bool goes_on_after_swap(const Search *search, const PtxInst *atom) {
             inner = loop;
     if (!is_compared || !inner) return false;
     Constants swapped = find_constants(search->arena, search->flow, assume_swapped, atom);
-    VEC_EACH (latch, &inner->latches)
-        if (is_edge_taken(&swapped, *latch, inner->header)) return true;
-    return false;
+    return goes_round(&swapped, inner);
 }
 
 // Whether its loop tries one place after another until one is free. An insertion into a hash table
@@ -172,11 +165,10 @@ static bool may_be_in_wait(const Search *search, const PtxInst *read) {
             return true;
     VEC_EACH (loop, &search->loops) {
         if (!loop->has[block_of(search->flow, read)->index]) continue;
-        Trips *trips = &search->trips[loop - search->loops.items];
-        if (*trips == TRIPS_UNKNOWN)
-            *trips =
-                has_settled_trips(search->flow, &search->uses, loop) ? TRIPS_SETTLED : TRIPS_OPEN;
-        if (*trips == TRIPS_OPEN) return true;
+        Verdict *verdict = &search->verdicts[loop - search->loops.items];
+        if (*verdict == UNJUDGED)
+            *verdict = may_wait(search->flow, &search->uses, loop) ? MAY_WAIT : ENDS_ALONE;
+        if (*verdict == MAY_WAIT) return true;
     }
     return false;
 }
@@ -196,7 +188,7 @@ Polls find_polls(Program *program, Body *body) {
     search.loops = find_loops(search.flow);
     search.tainted = ARENA_ARRAY(arena, uint32_t, function->registers.count + 1);
     search.sliced = ARENA_ARRAY(arena, uint32_t, function->registers.count + 1);
-    search.trips = ARENA_ARRAY(arena, Trips, search.loops.count + 1);
+    search.verdicts = ARENA_ARRAY(arena, Verdict, search.loops.count + 1);
 
     // A fence makes the compiler repeat plain loads, so these can poll too.
     Map fenced = {0};
@@ -242,9 +234,7 @@ bool retries_launches(Program *program, Body *body) {
     if (!loops.count) return false;
     Constants usual = find_constants(program->arena, flow, assume_success, NULL);
     VEC_EACH (loop, &loops) {
-        bool repeats = !usual.is_reached[loop->header->index];
-        VEC_EACH (latch, &loop->latches) repeats |= is_edge_taken(&usual, *latch, loop->header);
-        if (repeats) continue;
+        if (!usual.is_reached[loop->header->index] || goes_round(&usual, loop)) continue;
         PTX_EACH (inst, body->function)
             if (runtime_call(inst) == CALL_LAUNCH && loop->has[block_of(flow, inst)->index])
                 return true;

@@ -1,7 +1,8 @@
-// Whether a loop's number of trips is settled when it begins.
+// Whether a loop may be a wait for another thread.
 #pragma once
 
 #include "lower/analysis/loops.h"
 #include "lower/analysis/values.h"
 
-bool has_settled_trips(const PtxFlow *flow, const Uses *uses, const Loop *loop);
+// False only if a thread that is left alone is sure to come out of it.
+bool may_wait(const PtxFlow *flow, const Uses *uses, const Loop *loop);

@@ -30,6 +30,11 @@ static inline PtxOperand negated(PtxOperand predicate) {
     predicate.negated = !predicate.negated;
     return predicate;
 }
+static inline bool have_one_address(const PtxOperand *one, const PtxOperand *other) {
+    return one->kind == PTX_ADDRESS && other->kind == PTX_ADDRESS && one->value == other->value &&
+           one->items[0].kind == other->items[0].kind && one->items[0].reg == other->items[0].reg;
+}
+
 static inline bool is_register(const PtxOperand *operand, const PtxRegister *reg) {
     return operand->kind == PTX_REGISTER && operand->reg == reg;
 }
