@@ -52,7 +52,7 @@ typedef struct BroodKernelEntry {
     uint32_t static_shared, max_threads, required_block;
     uint32_t is_child, has_twin, uses_shared;
     uint32_t most_threads;   // in a block of any launch on the device
-    uint32_t has_one_caller; // of the runtime, in a grid that is one row of threads
+    uint32_t has_one_caller; // of the runtime, in each row of a block
     uint32_t overlap;        // a BroodOverlap
     uint32_t bypass;         // a BroodBypass
     uint32_t most_calls;    // that a thread makes of NVIDIA's runtime, if it bypasses or is bounded

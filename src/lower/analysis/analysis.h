@@ -34,7 +34,7 @@ bool is_even(const Kernel *kernel, const PtxFlow *flow);
 // one_block.c
 bool launches_from_one_block(Program *program, const Kernel *kernel);
 bool launches_from_one_thread(Program *program, const Kernel *kernel); // of each row of a block
-// Those two are guesses. This is sure, where the grid is one block of one row.
+// Those two are guesses. This is sure, again of each row.
 bool only_first_thread_calls(Program *program, const Kernel *kernel);
 
 // graphs.c

@@ -71,7 +71,7 @@ bool launches_from_one_thread(Program *program, const Kernel *kernel) {
     return launches_from_one(program, kernel, "%tid.x");
 }
 
-// ---- The same with certainty, for a grid that is one row of threads ----
+// ---- The same with certainty ----
 
 static bool is_special(const Uses *uses, const PtxOperand *operand, const char *name) {
     const PtxInst *move = only_writer(uses, operand);
@@ -79,7 +79,7 @@ static bool is_special(const Uses *uses, const PtxOperand *operand, const char *
     return operand->kind == PTX_SPECIAL && !strcmp(operand->name, name);
 }
 
-// Whether it is 0 in no thread but the first.
+// Whether it is 0 in no thread but the first of a row.
 static bool singles_out_first(const Uses *uses, const PtxOperand *operand, int depth) {
     if (is_special(uses, operand, "%tid.x")) return true;
     const PtxInst *inst = depth < MAX_DEPTH ? only_writer(uses, operand) : NULL;

@@ -70,7 +70,7 @@ typedef struct Kernel {
     bool needs_own_grid;       // it could tell if it shared a hardware grid with others
 
     bool is_child, has_twin;
-    bool has_one_caller; // of the runtime, in a grid that is one row of threads
+    bool has_one_caller; // of the runtime, in each row of a block
     BroodOverlap overlap;
     BroodBypass bypass;
     uint32_t most_calls;         // of a thread, if a leaf is all that each launches; see bypass.c

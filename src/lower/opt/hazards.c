@@ -3,8 +3,8 @@
 #include "abi/manifest.h"
 #include "lower/opt/opt.h"
 
-// It corrupts misaligned arguments, and leaves a grid that polls too few blocks on a
-// multiprocessor. A recursion may need brood's larger stack.
+// It corrupts misaligned arguments, and leaves a grid too few blocks on a multiprocessor, which
+// matters unless they poll only for locks. A recursion may need brood's larger stack.
 bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree) {
     VEC_EACH (known, tree)
         if (*known == kernel) return true;
@@ -17,7 +17,8 @@ bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree) {
                 !suits_nvidia(arena, *child, tree))
                 return false;
     }
-    return !(kernel->traits & (BROOD_POLLS | BROOD_RECURSES)) && !kernel->has_deep_calls;
+    return !may_poll_for_later_work(kernel) && !has_all(kernel, BROOD_LAUNCHES | BROOD_POLLS) &&
+           !has_all(kernel, BROOD_RECURSES) && !kernel->has_deep_calls;
 }
 
 // Whether a launch that brood's library makes for the kernel may be a tail or fire-and-forget.

@@ -76,20 +76,35 @@ static uint32_t graph_traits(const Context *context, uint32_t index) {
     return graphs_of(context->manifest)[kernels_of(context->manifest)[index].graph].traits;
 }
 
-static double least_ms(const Context *context, uint32_t index, double launches) {
-    bool is_ordered = !(graph_traits(context, index) & (BROOD_UNORDERED | BROOD_STREAMS));
-    return launches * (is_ordered ? MS_IN_ORDER : MS_SIDE_BY_SIDE);
+// Each block has a stream of its own.
+static bool may_have_many_streams(const Context *context, uint32_t index) {
+    const BroodKernelEntry *kernels = kernels_of(context->manifest);
+    for (uint32_t i = 0; i < context->manifest->kernel_count; i++)
+        if (kernels[i].graph == kernels[index].graph && kernels[i].traits & BROOD_IMPLICIT &&
+            kernels[i].traits & BROOD_WIDE)
+            return true;
+    return graph_traits(context, index) & (BROOD_UNORDERED | BROOD_STREAMS);
 }
 
-static bool is_worth_trying(const Context *context, uint32_t index, double launches) {
-    return least_ms(context, index, launches) <= context->kernels[index].trial.usual + MS_TO_RISK;
+static double least_ms(const Context *context, uint32_t index, const Launch *launch,
+                       double launches) {
+    dim3 grid = launch->config.gridDim;
+    double each = MS_IN_ORDER / ((double)grid.x * grid.y * grid.z);
+    if (each < MS_SIDE_BY_SIDE || may_have_many_streams(context, index)) each = MS_SIDE_BY_SIDE;
+    return launches * each;
+}
+
+static bool is_worth_trying(const Context *context, uint32_t index, const Launch *launch,
+                            double launches) {
+    return least_ms(context, index, launch, launches) <=
+           context->kernels[index].trial.usual + MS_TO_RISK;
 }
 
 // So few real grids seldom make up for a dispatcher.
 bool starts_bypassed(const Context *context, uint32_t index, const Launch *launch) {
     const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
     return kernel->is_bounded && graph_traits(context, index) & BROOD_ALWAYS_REAL &&
-           least_ms(context, index, most_calls(kernel, launch)) <= MS_TO_RISK;
+           least_ms(context, index, launch, most_calls(kernel, launch)) <= MS_TO_RISK;
 }
 
 // While all trees have come in one stream, a steady one may take nearly the whole share. A
@@ -115,7 +130,7 @@ uint32_t offer_bypass(Context *context, uint32_t index, const Launch *launch,
     KernelState *state = &context->kernels[index];
     bool suits = suits_nvidia(context, kernel, launch);
     bool is_few = kernel->is_bounded && most_calls(kernel, launch) <= bypass_places(context) &&
-                  is_worth_trying(context, index, most_calls(kernel, launch));
+                  is_worth_trying(context, index, launch, most_calls(kernel, launch));
     bool is_tallied = suits && !is_few && (kernel->is_steady || kernel->direct_root);
     if (!is_tallied) state->tally.state = TALLY_NONE;
     bool is_known = is_tallied && has_tally(context, index, launch);
@@ -125,7 +140,7 @@ uint32_t offer_bypass(Context *context, uint32_t index, const Launch *launch,
     if (is_tallied && !is_known)
         return affords_tally(context, &state->trial) ? MORE_RIVALS_SOON : 0;
     return (is_few || (is_known && has_places_for_tally(context, index) &&
-                       is_worth_trying(context, index, (double)state->tally.launches)))
+                       is_worth_trying(context, index, launch, (double)state->tally.launches)))
            << WAY_BYPASS;
 }
 

@@ -345,7 +345,7 @@ static inline double count_threads(const cudaLaunchConfig_t *config) {
 static inline double count_callers(const BroodKernelEntry *kernel,
                                    const cudaLaunchConfig_t *config) {
     double threads = count_threads(config);
-    return kernel->has_one_caller && threads == config->blockDim.x ? 1 : threads;
+    return kernel->has_one_caller ? threads / config->blockDim.x : threads;
 }
 
 // True if the launch is done with, and has its status. Else the caller is to make it as it is.
