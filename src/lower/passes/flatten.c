@@ -16,6 +16,7 @@ typedef struct Instance {
     PtxLabel *entry, *on_return;
     VEC(PtxLabel *) return_sites; // a frame begins with an index into these
     Map offsets;                  // of its variables in the frame
+    Map passed; // the body's variables for the parameters and results that are not
     uint32_t saved_offset, frame_bytes;
     PtxLiveness *liveness;
 } Instance;
@@ -103,6 +104,46 @@ static uint32_t move_live_registers(Activation *activation, const Instance *inst
     return end;
 }
 
+typedef struct Mention {
+    const PtxVariable *variable;
+    bool is_found;
+} Mention;
+
+static void find_mention(PtxOperand *leaf, unsigned access, void *context) {
+    (void)access;
+    Mention *mention = context;
+    mention->is_found |= leaf->kind == PTX_VARIABLE && leaf->variable == mention->variable;
+}
+
+// Whether a parameter or a result must keep its value across a call, or has its address taken.
+static bool needs_frame(Arena *arena, PtxFunction *function, const PtxVariable *variable,
+                        bool is_result) {
+    Insts calls = {0}, accesses = {0};
+    Mention otherwise = {variable, false};
+    PTX_EACH (inst, function) {
+        if (inst->op == PTX_OP_CALL) VEC_PUSH(arena, &calls, inst);
+        if (accessed_parameter(inst) == variable) VEC_PUSH(arena, &accesses, inst);
+        else ptx_visit_operands(inst, find_mention, &otherwise);
+    }
+    return otherwise.is_found || (is_result ? leads_to(arena, &accesses, &calls, &(Insts){0})
+                                            : leads_to(arena, &calls, &accesses, &(Insts){0}));
+}
+
+// The others are passed as ptxas would, in registers, so that a frame is not much larger than its.
+static uint32_t place_passed(Builder *builder, Instance *instance, bool are_results, uint32_t end) {
+    Program *program = builder->program;
+    PtxFunction *function = instance->function;
+    PtxVariables framed = {0};
+    VEC_EACH (variable, are_results ? &function->results : &function->parameters) {
+        if (needs_frame(program->arena, function, *variable, are_results))
+            VEC_PUSH(program->arena, &framed, *variable);
+        else
+            map_put_pointer(program->arena, &instance->passed, *variable,
+                            ptx_add_variable(program->module, builder->body->function, *variable));
+    }
+    return place_variables(program->arena, &instance->offsets, &framed, PTX_PARAM, end);
+}
+
 static Instance *instance_for(Activation *caller, Cycle *cycle, PtxFunction *function) {
     VEC_EACH (known, &cycle->instances)
         if ((*known)->function == function) return *known;
@@ -116,9 +157,8 @@ static Instance *instance_for(Activation *caller, Cycle *cycle, PtxFunction *fun
     instance->entry = new_label(&flattener->builder);
     instance->on_return = new_label(&flattener->builder);
     instance->liveness = ptx_liveness(ptx_flow(arena, function));
-    uint32_t end = place_variables(arena, &instance->offsets, &function->parameters, PTX_PARAM,
-                                   sizeof(uint32_t));
-    end = place_variables(arena, &instance->offsets, &function->results, PTX_PARAM, end);
+    uint32_t end = place_passed(&flattener->builder, instance, false, sizeof(uint32_t));
+    end = place_passed(&flattener->builder, instance, true, end);
     end = instance->saved_offset =
         place_variables(arena, &instance->offsets, &function->variables, PTX_LOCAL, end);
     PTX_EACH (inst, function)
@@ -141,14 +181,29 @@ static PtxOperand move_stack_top(Builder *builder, int64_t bytes) {
     return top;
 }
 
+static void pass_argument(Builder *builder, const Instance *callee, const PtxVariable *parameter,
+                          PtxOperand argument, PtxOperand top) {
+    PtxVariable *passed = map_get_pointer(&callee->passed, parameter);
+    copy_bytes(builder, argument.variable, passed ? "st.param.b%u" : "st.local.b%u",
+               passed ? of_variable(passed) : top, passed ? 0 : frame_offset(callee, parameter),
+               "ld.param.b%u", argument, 0);
+}
+
+static void take_result(Builder *builder, const Instance *callee, const PtxVariable *result,
+                        PtxOperand to, PtxOperand top) {
+    PtxVariable *passed = map_get_pointer(&callee->passed, result);
+    copy_bytes(builder, to.variable, "st.param.b%u", to, 0,
+               passed ? "ld.param.b%u" : "ld.local.b%u", passed ? of_variable(passed) : top,
+               passed ? 0 : frame_offset(callee, result));
+}
+
 static void jump_to_instance(Builder *builder, Instance *callee, const PtxInst *call) {
     const PtxOperand *results = &call->operands[0], *arguments = &call->operands[2];
     PtxOperand top = move_stack_top(builder, callee->frame_bytes);
     call_scheduler(builder, "brood_check_stack");
     for (uint32_t i = 0; i < arguments->count; i++)
-        copy_bytes(builder, arguments->items[i].variable, "st.local.b%u", top,
-                   frame_offset(callee, callee->function->parameters.items[i]), "ld.param.b%u",
-                   arguments->items[i], 0);
+        pass_argument(builder, callee, callee->function->parameters.items[i], arguments->items[i],
+                      top);
     EMIT(builder, "st.local.b32", address(builder, top, -(int64_t)callee->frame_bytes),
          integer((int64_t)callee->return_sites.count));
     jump_if(builder, NO_OPERAND, callee->entry);
@@ -158,8 +213,7 @@ static void jump_to_instance(Builder *builder, Instance *callee, const PtxInst *
     place_label(builder, site);
     top = get_slot(builder, BROOD_SLOT_STACK_TOP);
     for (uint32_t i = 0; i < results->count; i++)
-        copy_bytes(builder, results->items[i].variable, "st.param.b%u", results->items[i], 0,
-                   "ld.local.b%u", top, frame_offset(callee, callee->function->results.items[i]));
+        take_result(builder, callee, callee->function->results.items[i], results->items[i], top);
     move_stack_top(builder, -(int64_t)callee->frame_bytes);
 }
 
@@ -171,6 +225,13 @@ static void emit_returns(Builder *builder, const Instance *instance) {
     for (size_t i = 1; i < instance->return_sites.count; i++)
         jump_if_equal(builder, index, (int64_t)i, instance->return_sites.items[i]);
     jump_if(builder, NO_OPERAND, instance->return_sites.items[0]);
+}
+
+static void bind_passed(Copy *copy, const Instance *instance, const PtxVariables *variables) {
+    VEC_EACH (variable, variables) {
+        PtxVariable *passed = map_get_pointer(&instance->passed, *variable);
+        if (passed) bind_variable(copy, *variable, passed);
+    }
 }
 
 static void enter_cycle(Activation *caller, PtxFunction *callee, const PtxInst *call) {
@@ -190,6 +251,8 @@ static void enter_cycle(Activation *caller, PtxFunction *callee, const PtxInst *
                                  &cycle,
                                  instance};
         activation.copy.on_return = instance->on_return;
+        bind_passed(&activation.copy, instance, &instance->function->parameters);
+        bind_passed(&activation.copy, instance, &instance->function->results);
         place_label(builder, instance->entry);
         emit_function(&activation);
         jump_if(builder, NO_OPERAND, instance->on_return);
