@@ -3,9 +3,9 @@ add_library(brood_lower STATIC
   ir/build.c ir/copy.c
   analysis/allowed.c analysis/awaited.c analysis/calls.c analysis/conditions.c analysis/constants.c
   analysis/evaluate.c analysis/even.c analysis/executors.c analysis/facts.c analysis/forks.c
-  analysis/graphs.c analysis/loops.c analysis/one_block.c analysis/polls.c analysis/reach.c
-  analysis/steady.c analysis/suspensions.c analysis/tasks.c analysis/terms.c analysis/trips.c
-  analysis/values.c
+  analysis/graphs.c analysis/loops.c analysis/meetings.c analysis/one_block.c analysis/polls.c
+  analysis/reach.c analysis/steady.c analysis/suspensions.c analysis/tasks.c analysis/terms.c
+  analysis/trips.c analysis/values.c
   opt/barriers.c opt/bypass.c opt/forecast.c opt/hazards.c opt/heap.c opt/independence.c
   opt/overlap.c opt/persistent.c opt/relaunch.c opt/streams.c opt/tails.c
   passes/addresses.c passes/aliases.c passes/callees.c passes/clone.c passes/cold.c

@@ -31,6 +31,10 @@ Awaited find_awaited(Arena *arena, PtxFunction *function, const Uses *uses, cons
 // even.c
 bool is_even(const Kernel *kernel, const PtxFlow *flow);
 
+// meetings.c
+// For each block, whether a warp collective there may meet lanes that are at another.
+bool *find_mixed_meetings(const PtxFlow *flow);
+
 // one_block.c
 bool launches_from_one_block(Program *program, const Kernel *kernel);
 bool launches_from_one_thread(Program *program, const Kernel *kernel); // of each row of a block

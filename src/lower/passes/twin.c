@@ -2,6 +2,7 @@
 // learn about threads that have returned, and where the kernel can suspend, each of them is a place
 // to do so, like its waits and polling loops. Needs the executors.
 #include "lower/analysis/calls.h"
+#include "lower/analysis/loops.h"
 #include "lower/opt/opt.h"
 #include "lower/passes/suspend.h"
 
@@ -55,8 +56,8 @@ static Map count_branches(Arena *arena, const PtxFunction *function) {
     return counts;
 }
 
-// The lanes that meet at one collective all come to the next, if no branch enters or leaves the
-// code between the two. Then the second needs no test of its own.
+// The lanes that meet at one collective all come to the next, if they all were at that one, and no
+// branch enters or leaves the code between the two. Then the second needs no test of its own.
 static void find_places(Twin *twin) {
     Arena *arena = twin->program->arena;
     Map polls = {0}, branches = count_branches(arena, twin->body->function), inside = {0};
@@ -66,18 +67,19 @@ static void find_places(Twin *twin) {
     VEC_EACH (poll, &found) map_put_pointer(arena, &polls, *poll, *poll);
     Uses uses = find_uses(arena, twin->body->function);
     Map late = find_late_collectives(twin->program, twin->kernel, twin->body->function);
+    const PtxFlow *flow = ptx_flow(arena, twin->body->function);
+    const bool *is_mixed = find_mixed_meetings(flow);
     const PtxInst *leader = NULL;
     uint32_t branches_open = 0;
     PTX_EACH (inst, twin->body->function) {
         twin->places->copies_asynchronously |= inst->op == PTX_OP_CP;
         bool is_collective = map_get_pointer(&late, inst);
-        if (is_collective && leader && !branches_open && inst->guard.kind == PTX_NONE &&
-            have_one_mask(&uses, leader, inst)) {
+        if (is_collective && leader && !branches_open && have_one_mask(&uses, leader, inst)) {
             VEC_PUSH(arena, &twin->places->followers, (Follower){inst, leader});
         } else if (is_collective || ptx_source_does(inst, PTX_BLOCK_BARRIER) ||
                    map_get_pointer(&polls, inst) || runtime_call(inst) == CALL_WAIT) {
             VEC_PUSH(arena, &twin->places->all, inst);
-            leader = is_collective && inst->guard.kind == PTX_NONE ? inst : NULL;
+            leader = is_collective && !is_mixed[block_of(flow, inst)->index] ? inst : NULL;
             inside = (Map){0};
             branches_open = 0;
         } else if (leader && inst->op == PTX_OP_BRA) {
