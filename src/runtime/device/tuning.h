@@ -15,6 +15,7 @@ enum {
     RECORDS_FOR_SPARES = 256, // in the pool for each worker, if it is to keep up to 32
     MOST_SPARE_UNITS = 8,     // that a warp takes at once of its worker's spares
     MOST_SPARE_RECORDS = 32,  // that a lone thread outside a worker takes at once (lightfield)
+    MOST_BURIED_HANDLES = 8,  // destroyed ones that a thread keeps, beyond one for each live one
 
     // The heap
     LARGEST_SMALL_BLOCK = 4096, // bytes

@@ -9,17 +9,26 @@ INLINE uint4 read_handle(Caller caller, Ref ref) {
                                    : load_relaxed_quad(handle_at(ref));
 }
 
-// Frees the destroyed handles at the front of the thread's list.
+// Frees the destroyed handles at the front of the thread's list. It looks for those behind live
+// ones when there may be more of them than it found alive last time, so each costs a few steps.
 INLINE void drop_destroyed_handles(Caller caller, Ref destroyed) {
-    Ref ref = GET(OWNED);
+    int32_t buried = GET(BURIED) + (destroyed != GET(OWNED));
+    bool looks_at_all = buried > MOST_BURIED_HANDLES;
+    if (looks_at_all) buried = 0;
 #pragma unroll 1
-    while (ref) {
+    for (Ref ref = GET(OWNED), live = 0; ref;) {
         uint4 handle = read_handle(caller, ref);
-        if (ref != destroyed && handle.z != HANDLE_DESTROYED) break;
-        free_record(ref, ONE_UNIT);
+        if (ref == destroyed || handle.z == HANDLE_DESTROYED) {
+            if (live) handle_at(live)->older = handle.y;
+            else SET(OWNED, handle.y);
+            free_record(ref, ONE_UNIT);
+        } else {
+            if (!looks_at_all) break;
+            live = ref, buried--;
+        }
         ref = handle.y;
     }
-    SET(OWNED, ref);
+    SET(BURIED, buried);
 }
 
 INLINE cudaError_t destroy_handle(Caller caller, const void *handle, bool is_stream) {
