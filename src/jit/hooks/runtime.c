@@ -48,9 +48,9 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *has, const void *na
     return cudaSuccess;
 }
 
-cudaError_t cudaFuncSetAttribute(const void *name, enum cudaFuncAttribute attribute, int value) {
-    return DRIVER(cuFuncSetAttribute, module_function(name), (CUfunction_attribute)attribute,
-                  value);
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t *function, const void *name) {
+    *function = module_function(name);
+    return *function ? cudaSuccess : cudaErrorInvalidDeviceFunction;
 }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *name,

@@ -1,6 +1,15 @@
 // Keeps what the host sets and asks about a kernel true of the forms that run in its place.
 #include "runtime/host/module/runtime.h"
 
+// The runtime's own call would clear the thread's last error, which the user may not have seen.
+cudaError_t set_attribute(const BroodManifest *manifest, BroodName name,
+                          enum cudaFuncAttribute attribute, int value) {
+    typedef int Setter(cudaFunction_t function, int attribute, int value);
+    cudaFunction_t function;
+    TRY(cudaGetFuncBySymbol(&function, named(manifest, name)));
+    return ((Setter *)find_in_driver("cuFuncSetAttribute"))(function, attribute, value);
+}
+
 // The kernel's entry in the current context's manifest, or NULL.
 static const BroodKernelEntry *find_entry(const void *kernel, const BroodManifest **manifest) {
     const Known *known = find_known(kernel);
@@ -52,7 +61,7 @@ cudaError_t spread_attribute(const void *kernel, enum cudaFuncAttribute attribut
     if (!entry) return cudaSuccess;
     const BroodName forms[] = FORMS_OF(entry);
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
-        if (forms[i]) TRY(cudaFuncSetAttribute(named(manifest, forms[i]), attribute, value));
+        if (forms[i]) TRY(set_attribute(manifest, forms[i], attribute, value));
     return cudaSuccess;
 }
 

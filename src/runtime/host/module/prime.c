@@ -9,9 +9,8 @@ static cudaError_t allow_all_shared(const Context *context, BroodName name) {
     struct cudaFuncAttributes has;
     if (!name) return cudaSuccess;
     TRY(cudaFuncGetAttributes(&has, named(context->manifest, name)));
-    return cudaFuncSetAttribute(named(context->manifest, name),
-                                cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                context->most_shared - (int)has.sharedSizeBytes);
+    return set_attribute(context->manifest, name, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                         context->most_shared - (int)has.sharedSizeBytes);
 }
 
 // A multiprocessor changes its amount of shared memory only when it is empty, so a root asks for
@@ -21,8 +20,8 @@ static cudaError_t leave_shared_to_workers(const Context *context, BroodName roo
     if (!root) return cudaSuccess;
     TRY(cudaFuncGetAttributes(&has, named(context->manifest, root)));
     if (has.preferredShmemCarveout != cudaSharedmemCarveoutDefault) return cudaSuccess;
-    return cudaFuncSetAttribute(named(context->manifest, root),
-                                cudaFuncAttributePreferredSharedMemoryCarveout, percent);
+    return set_attribute(context->manifest, root, cudaFuncAttributePreferredSharedMemoryCarveout,
+                         percent);
 }
 
 static cudaError_t load(const void *kernel) {

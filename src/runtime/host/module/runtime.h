@@ -216,8 +216,15 @@ void end_visit(Visit *visit);
 // Call before its code is unloaded. It frees what the image has in the current context.
 void close_image(const Image *image);
 
-// ---- attributes.c: these take any kernel ----
+// One of the driver's functions, or NULL.
+void *find_in_driver(const char *name);
 
+// ---- attributes.c ----
+
+cudaError_t set_attribute(const BroodManifest *manifest, BroodName name,
+                          enum cudaFuncAttribute attribute, int value);
+
+// These take any kernel.
 // Call once CUDA has set an attribute. The kernel's other forms get it too.
 cudaError_t spread_attribute(const void *kernel, enum cudaFuncAttribute attribute, int value);
 // Call with CUDA's answer about the kernel's occupancy.
