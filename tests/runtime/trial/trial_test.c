@@ -4,19 +4,28 @@
 #include "../../base/expect.h"
 #include "runtime/host/module/runtime.h"
 
-enum { TREES = 24 };
+enum { TREES = 24, MOST_EVENTS = 2 * MOST_TIMINGS };
 
-static const float NEVER_ENDS = -1;
-static float timed; // what the last timed tree took
+// Of the tree that an event was last recorded for.
+typedef struct Event {
+    float time;
+    int tree;
+} Event;
+
+static Event events[MOST_EVENTS], launched;
+static int event_count;
+static int lead; // the trees that the host is ahead of the device
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
-    *event = (cudaEvent_t)&timed;
+    EXPECT(event_count < MOST_EVENTS);
+    *event = (cudaEvent_t)&events[event_count++];
     return flags & cudaEventDisableTiming ? cudaErrorInvalidValue : cudaSuccess;
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-    return event && !stream ? cudaSuccess : cudaErrorInvalidResourceHandle;
+    *(Event *)event = launched;
+    return stream ? cudaErrorInvalidResourceHandle : cudaSuccess;
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
@@ -24,8 +33,10 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventElapsedTime(float *time, cudaEvent_t start, cudaEvent_t stop) {
-    *time = timed;
-    return start && stop && timed != NEVER_ENDS ? cudaSuccess : cudaErrorNotReady;
+    const Event *timed = (const Event *)stop;
+    EXPECT_EQUAL(((const Event *)start)->tree, timed->tree);
+    *time = timed->time;
+    return timed->tree + lead < launched.tree ? cudaSuccess : cudaErrorNotReady;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
@@ -41,7 +52,9 @@ static int first_offer, timed_trees;
 static const char *choices(Program *program, int count, uint32_t rivals, bool runs_alone) {
     static char letters[TREES + 1];
     Trial trial = {0};
+    event_count = 0;
     for (int tree = 0; tree < count; tree++) {
+        launched.tree = tree;
         uint32_t offered = tree < first_offer ? MORE_RIVALS_SOON : tree == barred_tree ? 0 : rivals;
         if (tree > first_voted) note_votes(&trial);
         judge_trial(&trial);
@@ -50,9 +63,10 @@ static const char *choices(Program *program, int count, uint32_t rivals, bool ru
         timed_trees += plan.is_timed;
         if (tree >= count - TREES) letters[tree - count + TREES] = ".BPTRL"[plan.way];
         if (!plan.is_timed) continue;
+        EXPECT(trial.pending < MOST_TIMINGS);
+        launched.time = program(tree, plan.way);
         EXPECT_EQUAL(start_trial(&trial, NULL), cudaSuccess);
         EXPECT_EQUAL(stop_trial(&trial, NULL), cudaSuccess);
-        timed = program(tree, plan.way);
     }
     return letters;
 }
@@ -75,7 +89,7 @@ PROGRAM(ties_at_first, tree < 11 ? 0.06 : is_tiny(tree, way))
 PROGRAM(loses_later, tree < 10 ? gains(tree, way) : loses(tree, way))
 PROGRAM(loses_by_votes, tree < 2 || way == WAY_TWINS ? 2 : 3)
 PROGRAM(gains_by_votes, tree < 2 || way ? 3 : 2)
-PROGRAM(runs_ahead, tree < 2 ? 3 : NEVER_ENDS)
+PROGRAM(grows, starts_cold(tree, way) * (1 + 0.02 * tree * tree / 8))
 
 int main(void) {
     EXPECT_TEXT(choices(gains, TREES, REAL, true), "..RRRRRRRRRRRRRRRRR..RRR");
@@ -95,7 +109,17 @@ int main(void) {
     EXPECT_TEXT(choices(gains_by_real, TREES, BYPASS | REAL, true), "..B..............RRRRRRR");
     EXPECT_TEXT(choices(shrinks, TREES, BYPASS, true), "..B..............BBBBBBB");
     EXPECT_TEXT(choices(loses_later, TREES, REAL, true), "..RRRRRRRRRRRRRRRRR..R..");
-    EXPECT_TEXT(choices(runs_ahead, TREES, REAL, true), "..R.....................");
+    lead = 1;
+    EXPECT_TEXT(choices(starts_cold, TREES, REAL, true), "....RR.RRRRRRRRRRRRRRRRR");
+    EXPECT_TEXT(choices(alternates, TREES, REAL, true), "........................");
+    lead = 4;
+    EXPECT_TEXT(choices(starts_cold, TREES, REAL, true), ".......RR....RRRRRRRRRRR");
+    EXPECT_TEXT(choices(grows, TREES, REAL, true), ".......RR....RRRRRRRRRRR");
+    EXPECT_TEXT(choices(loses, TREES, REAL, true), "......RR................");
+    EXPECT_TEXT(choices(alternates, TREES, REAL, true), ".......RR...............");
+    lead = TREES;
+    EXPECT_TEXT(choices(gains, TREES, REAL, true), "........................");
+    lead = 0;
     first_voted = 2;
     EXPECT_TEXT(choices(loses_by_votes, TREES, BYPASS, true), "..B.TTTTTTTTTTTTTTTTTTTT");
     EXPECT_TEXT(choices(gains_by_votes, TREES, BYPASS, true), "..B..............B......");

@@ -156,13 +156,13 @@ bool wants_tally(const Context *context, uint32_t index) {
     return context->kernels[index].tally.state == TALLY_WANTED;
 }
 
-// No tree is timed before the last timed one has ended. A process's first takes longer than it
-// should, so the second does not pay for a copy on its word.
+// The counted tree was timed, so it has ended if only the one at hand is pending. A process's first
+// takes longer than it should, so the second does not pay for a copy on its word.
 void advance_tally(Context *context, uint32_t index) {
     const Trial *trial = &context->kernels[index].trial;
     Tally *tally = &context->kernels[index].tally;
-    if (tally->state == TALLY_ON_DEVICE && trial->trees > 2 && affords_tally(context, trial) &&
-        fetch_votes(context) == cudaSuccess)
+    if (tally->state == TALLY_ON_DEVICE && trial->pending == 1 && trial->trees > 2 &&
+        affords_tally(context, trial) && fetch_votes(context) == cudaSuccess)
         tally->state = TALLY_ON_ITS_WAY;
     if (tally->state == TALLY_WANTED) tally->state = TALLY_ON_DEVICE;
 }

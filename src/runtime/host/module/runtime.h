@@ -114,10 +114,18 @@ typedef enum Way {
     WAY_COUNT
 } Way;
 
+// A tree that lies between two events.
+typedef struct Timing {
+    cudaEvent_t start, stop;
+    Way way; // WAY_COUNT once its trial has no more use for it
+} Timing;
+
+enum { TRIAL_ROUNDS = 2, MOST_TIMINGS = 2 * TRIAL_ROUNDS };
+
 // See trial.c.
 typedef struct Trial {
-    cudaEvent_t start, stop;
-    bool is_pending;                  // a tree lies between those two, and has yet to be judged
+    Timing timings[MOST_TIMINGS];     // a ring
+    uint32_t judged, pending;         // of those
     bool has_time;                    // the usual way's is known well enough to try a rival
     Way way;                          // that the timed trees take
     uint32_t turn;                    // of the rivals
