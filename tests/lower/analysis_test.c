@@ -451,6 +451,19 @@ static void test_launches_are_bounded_by_the_longest_way(void) {
     EXPECT(is_noted(after("bypass", both), "parent", "few launches (3)"));
 }
 
+static void test_a_bypassed_leaf_awaits_only_running_blocks(void) {
+#define IS_BOUNDED(name, body)                                                                     \
+    is_noted(after("bypass", KERNEL(name, body) KERNEL("parent", LAUNCH(name))), "parent",         \
+             "few launches (1)")
+#define SPIN_LOCK                                                                                  \
+    "again: atom.global.exch.b32 %r0, [word], 1; setp.ne.u32 %p, %r0, 0; @%p bra again;"
+    EXPECT(IS_BOUNDED("leaf", SPIN_LOCK STORE("0")));
+    EXPECT(!IS_BOUNDED("leaf", SPIN_LOCK));
+    EXPECT(!IS_BOUNDED("leaf", POLL STORE("0")));
+    EXPECT(IS_BOUNDED("_ZN3cub4scanEv", POLL STORE("0")));
+    EXPECT(!IS_BOUNDED("_ZN3cub4scanEv", POLL));
+}
+
 static void test_retries_of_a_parent(void) {
 #define POLLS(body) is_noted(after("facts", LEAVES(body LAUNCH("leaf"))), "parent", "polls")
 #define PROBE                                                                                      \
@@ -593,6 +606,7 @@ int main(void) {
     test_bypass();
     test_steady_trees();
     test_launches_are_bounded_by_the_longest_way();
+    test_a_bypassed_leaf_awaits_only_running_blocks();
     test_retries_of_a_parent();
     test_one_caller();
     test_tails_in_company();

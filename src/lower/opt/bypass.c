@@ -67,12 +67,29 @@ static uint32_t count_decisive(const Kernel *kernel) {
     return count;
 }
 
+// Whether no other call makes a record between the taking of a buffer and its launch.
+static bool launches_each_buffer_next(Arena *arena, PtxFunction *function) {
+    Uses uses = find_uses(arena, function);
+    PTX_EACH (launch, function) {
+        if (runtime_call(launch) != CALL_LAUNCH) continue;
+        PtxInst *opening = opening_of(&uses, launch);
+        Insts others = {0};
+        PTX_EACH (inst, function)
+            if (inst != opening && runtime_row(runtime_call(inst))->handling == HANDLING_RECORDS)
+                VEC_PUSH(arena, &others, inst);
+        if (!opening || leads_to(arena, &others, &(Insts){.items = &launch, .count = 1},
+                                 &(Insts){.items = &opening, .count = 1}))
+            return false;
+    }
+    return true;
+}
+
 // See the scheduler's direct.cuh. Children are left out, as from lazy roots.
 static bool may_be_direct(Program *program, const Kernel *kernel) {
     if (kernel->is_child || has_launching_child(kernel) || !shares_nothing(kernel) ||
         kernel->traits & (BROOD_TAILS | BROOD_OBSERVES) || kernel->graph->task_units)
         return false;
-    return all_launches_follow_at_once(program->arena, kernel->flat.function);
+    return launches_each_buffer_next(program->arena, kernel->flat.function);
 }
 
 static void find_in_graph(Program *program, Graph *graph) {

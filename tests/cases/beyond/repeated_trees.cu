@@ -123,6 +123,25 @@ template <bool IsReal> __global__ void direct() {
     }
 }
 
+__device__ unsigned lock;
+
+__global__ void add_under_lock(unsigned amount) {
+    while (atomicCAS(&lock, 0, 1)) continue;
+    __threadfence();
+    *(volatile unsigned *)&total += amount;
+    __threadfence();
+    atomicExch(&lock, 0);
+}
+
+// It launches as CUB does.
+__global__ void direct_by_buffer() {
+    for (int i = 0; i < wanted; i++) {
+        unsigned *amount = (unsigned *)cudaGetParameterBuffer(4, 4);
+        *amount = 1 + blockIdx.x;
+        cudaLaunchDevice((void *)add_under_lock, amount, 2, 1, 0, 0);
+    }
+}
+
 template <bool IsReal> __global__ void seldom(int blocks) {
     auto child = IsReal ? count_with_named_barrier : count;
     __syncthreads(); // or it would be direct
@@ -175,6 +194,7 @@ int main() {
     repeat("direct block", LONG_MS, [](int tree) { want(leaves(tree) / 50), direct_in_block<<<1, 64>>>(); });
     repeat("direct", LONG_MS, [](int tree) { want(leaves(tree)), direct<false><<<2, 2>>>(); });
     repeat("direct real", LONG_MS, [](int tree) { want(leaves(tree)), direct<true><<<1, 3>>>(); });
+    repeat("direct buffer", LONG_MS, [](int tree) { want(leaves(tree) / 2), direct_by_buffer<<<2, 1>>>(); });
 
     repeat("never", SHORT_MS, [](int) { want(0), seldom<false><<<1, 2>>>(9); });
     repeat("light", SHORT_MS, [](int tree) { want(tree % 2), seldom<false><<<1, 2>>>(9); });

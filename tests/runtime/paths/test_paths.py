@@ -166,7 +166,7 @@ class Paths(unittest.TestCase):
             calls = 16 * 2 + 896 // threads  # in the small trees, and in the crowd
             self.assertEqual(taken[name]["direct"], calls * threads)
             self.assertEqual(taken[name]["lazy_start"], 1)
-        for name in ("direct streams", "direct block"):
+        for name in ("direct streams", "direct block", "direct buffer"):
             self.assertEqual(taken[name]["lazy_start"], 1)
 
     def test_a_steady_tree_that_launches_nothing_gets_no_workers(self):

@@ -1,7 +1,7 @@
 // A direct root is a lazy one whose threads each make their first calls of NVIDIA's runtime. Past
 // those they make records, which start when all the others are complete. The records of all streams
 // form one chain. That is right since the lowering picks only roots whose threads cannot order
-// themselves, and whose children neither launch nor poll.
+// themselves, and whose children neither launch nor wait for one another.
 #pragma once
 
 #include "runtime/device/api/launch.cuh"
