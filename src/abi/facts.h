@@ -166,6 +166,7 @@ typedef enum BroodSlot {
     BROOD_SLOT_SPARE_SIZE,
     BROOD_SLOT_DEMAND,      // what it has launched, as the tree's `demand` counts it
     BROOD_SLOT_OPEN_DEMAND, // the same of the buffer that it took last
+    BROOD_SLOT_HAS_SHARED,  // see shares_own_grid()
     BROOD_SLOT_PIECE_FIRST, // of the implicit stream of a block of one thread; see pieces.cuh
     BROOD_SLOT_PIECE_LAST,
     BROOD_SLOT_CLOSED_LAST,

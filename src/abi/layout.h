@@ -142,10 +142,11 @@ typedef struct BroodSettings {
     uint32_t has_dispatcher;        // which starts the workers; else the host has started them all
     uint32_t has_real_long_grids;   // see trial.c
     uint32_t counted_root;          // its index plus one, if the tree is to count its launches
-    uint32_t direct_calls;  // that each thread of a direct root may make of NVIDIA's runtime
-    uint32_t overlaps_root; // the workers do not wait for the host's grid to end
-    uint32_t is_only_root;  // no workers follow the host's grid, since it is sure to launch nothing
-    uint32_t real_limit;    // on the launches that are pending in NVIDIA's runtime
+    uint32_t direct_calls;    // that each thread of a direct root may make of NVIDIA's runtime
+    uint32_t overlaps_root;   // the workers do not wait for the host's grid to end
+    uint32_t has_few_callers; // in its root, after which all workers start
+    uint32_t is_only_root; // no workers follow the host's grid, since it is sure to launch nothing
+    uint32_t real_limit;   // on the launches that are pending in NVIDIA's runtime
     uint32_t grid[3], block[3], shared_bytes; // the host's launch, for a seed; or a real grid's
     uint32_t real_record;                     // what a real grid runs, or a finisher completes
     uint32_t real_launches;                   // a finisher's: those that end with it

@@ -548,6 +548,10 @@ static void test_drivers(void) {
     KERNEL("driver", LAUNCH_IN("wide", "40", "64", "0") LAUNCH_IN("driver", "1", "32", stream))
     EXPECT(is_noted(after("drivers", DRIVER("3")), "driver", "driven"));
     EXPECT(!is_noted(after("drivers", DRIVER("4")), "driver", "driven"));
+#define WIDE LAUNCH_IN("leaf", "40", "64", "0")
+    EXPECT(!is_noted(after("drivers", LEAF_PARENT(FROM_THREAD_0 WIDE)), "parent", "driven"));
+    EXPECT(is_noted(after("drivers", LEAF_PARENT(FROM_THREAD_0 WIDE WIDE)), "parent", "driven"));
+    EXPECT(is_noted(after("drivers", LEAF_PARENT(WIDE)), "parent", "driven"));
 }
 
 static bool is_bounded(const char *body) {

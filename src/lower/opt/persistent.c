@@ -71,11 +71,19 @@ static bool forks(Program *program, const Kernel *kernel) {
     return false;
 }
 
-static bool launches_for_members(const Kernel *kernel) {
-    VEC_EACH (site, &kernel->sites)
-        VEC_EACH (target, &site->targets)
-            if (site->blocks != 1 && has_all(*target, BROOD_WIDE | BROOD_DETACHED)) return true;
+static bool is_for_members(const LaunchSite *site) {
+    VEC_EACH (target, &site->targets)
+        if (site->blocks != 1 && has_all(*target, BROOD_WIDE | BROOD_DETACHED)) return true;
     return false;
+}
+
+// A root that launches one such grid from each block has no chain of them.
+static bool launches_for_members(const Kernel *kernel) {
+    uint32_t sites = 0;
+    VEC_EACH (site, &kernel->sites) sites += is_for_members(site);
+    bool repeats =
+        kernel->has_twin || !kernel->has_one_caller || has_all(kernel, BROOD_LAUNCHES_IN_LOOP);
+    return sites > (repeats ? 0 : 1);
 }
 
 // Members must split where blocks differ in size. They had better where several long ones fit a

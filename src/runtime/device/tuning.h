@@ -30,7 +30,7 @@ enum {
     LONG_BLOCKS_TO_STRIDE = 3, // for each team
     LONGEST_STRIDING_GRID = 1 << 20, // blocks; past this, chunks and invitations cost little
     WORKERS_PER_SPARED = 8,          // by a grid whose shares stride
-    MOST_SHARES_AT_ONCE = 128,       // that one thread offers sooner than a team could (frames)
+    MOST_ENTRIES_AT_ONCE = 128,      // that one thread offers sooner than a team could (frames)
     BUSY_BACKLOG = 8,                // entries a worker, past which no grid is shared (triangles)
     BLOCKS_BETWEEN_LOOKS = 4,        // at the ring, to see whether a grid should be shared (bfs)
 

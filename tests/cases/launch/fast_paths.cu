@@ -119,6 +119,9 @@ template <int Rows> __global__ void launch_wide_tail() {
     count_after_barrier<true><<<dim3(2, Rows), 32, 0, cudaStreamTailLaunch>>>();
 }
 
+// On the CPU device several blocks share a ring entry, and the last entry has fewer.
+__global__ void launch_brief_grid() { count<2300><<<11, 32, UNORDERED>>>(); }
+
 template <int Fewer> __global__ void launch_shrinking_grids() {
     count<1100 + Fewer><<<16, 64>>>();
     for (int i = 0; i < 2; i++) count<1100 + Fewer><<<2 - i * Fewer, 64>>>();
@@ -379,6 +382,8 @@ int main() {
     run("wide grid between two", launch_three_grids<16>);
     run("short tail", launch_wide_tail<1>);
     run("long tail", launch_wide_tail<100>);
+    run("brief grids from eight threads", launch_brief_grid, 2, 4);
+    run("brief grids from nine threads", launch_brief_grid, 3, 3);
     run("all pass the barrier", start_all_pass_the_barrier);
     run("one returns before the barrier", start_one_returns_before);
     run("parent of one thread", start_parent_of_one_thread);

@@ -46,6 +46,7 @@ PAIRS = (
     ("same_share", "grids of one size", "grids a block shorter"),
     ("excused", "narrow grid between two", "wide grid between two"),
     ("shared_at_once", "short tail", "long tail"),
+    ("shared_at_once", "brief grids from eight threads", "brief grids from nine threads"),
     ("plain_barrier", "all pass the barrier", "one returns before the barrier"),
     ("lone_thread", "parent of one thread", "parent of two threads"),
     ("one_block", "nine blocks along x", "nine blocks along y"),

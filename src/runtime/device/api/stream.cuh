@@ -48,6 +48,17 @@ INLINE Ref per_thread_stream(Caller caller) {
     return GET(OWN_STREAM);
 }
 
+// Each of a root's few callers shares out its first wide grid; more would hold the root up. One
+// that wide grids may follow is left to a team, which can enrol members for them all.
+INLINE bool shares_own_grid(Ref head, uint32_t size, cudaStream_t stream) {
+    bool may_lead = stream != cudaStreamFireAndForget || FACT(BROOD_HAS_WIDE_TAILS);
+    if (!SETTING(has_few_callers) || size & ONE_RUN || (has_persistent_grids() && may_lead) ||
+        GET(HAS_SHARED))
+        return false;
+    SET(HAS_SHARED, true);
+    return share_at_once(head, *(const uint4 *)&record_at(head)->kernel);
+}
+
 // Puts a record in a stream. `size` is its header's. Frees it on failure.
 INLINE cudaError_t submit(Caller caller, Ref ref, uint32_t size, cudaStream_t stream) {
     if (caller == BY_TASK) {
@@ -90,6 +101,6 @@ INLINE cudaError_t submit(Caller caller, Ref ref, uint32_t size, cudaStream_t st
             return cudaSuccess;
         }
     }
-    start_chain(caller, ref, size);
+    if (caller != BY_ROOT || !shares_own_grid(ref, size, stream)) start_chain(caller, ref, size);
     return cudaSuccess;
 }

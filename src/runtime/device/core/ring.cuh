@@ -102,23 +102,35 @@ INLINE void push_ready(Ref ref, uint32_t size) {
     else ring_push(opening_entry(ref, size));
 }
 
-// The same, when nothing else runs. A short grid is then shared out at once, which saves the trip
-// through the ring to a team that would invite the others.
-INLINE void push_when_idle(Ref ref) {
-    Record *record = record_at(ref);
-    uint4 launch = load_relaxed_quad(&record->kernel);
-    uint64_t blocks = count_blocks(launch.z, launch.w), pushed = load_relaxed_wide(&TREE->pushed);
-    bool is_shared = USES(BATCH) && GRAPH_HAS(BROOD_WIDE) && !(launch.y & ONE_RUN) &&
-                     (launch.x >> 16 & (BROOD_WIDE | BROOD_POLLS)) == BROOD_WIDE;
-    if (!is_shared || blocks < 2 || blocks > min(SETTING(workers), MOST_SHARES_AT_ONCE) ||
-        pushed + blocks > SETTING(ring_mask))
-        return push_ready(ref, launch.y);
+// Shares a short grid out among idle workers, which saves the trip through the ring to a team that
+// would invite them. False if it is not short. The ring's lap must have space for it.
+INLINE bool share_at_once(Ref ref, uint4 launch) {
+    uint32_t traits = launch.x >> 16, most = min(SETTING(workers), MOST_ENTRIES_AT_ONCE);
+    uint64_t all = count_blocks(launch.z, launch.w);
+    if (!USES(BATCH) || !GRAPH_HAS(BROOD_WIDE) || launch.y & ONE_RUN ||
+        (traits & (BROOD_WIDE | BROOD_POLLS)) != BROOD_WIDE || all - 2 >= CHUNKED_BLOCKS - 2)
+        return false;
+    uint32_t blocks = all, each = (blocks - 1) / most + 1, entries = (blocks - 1) / each + 1;
+    if (each > 1 &&
+        (!(traits & BROOD_BRIEF) || each * footprint_width(launch.y) > SETTING(worker_warps)))
+        return false;
     NOTE_PATH(shared_at_once);
+    Record *record = record_at(ref);
     atomicAdd(&record->links.pending, blocks - 1);
     record->next_chunk = NO_CHUNKS_LEFT;
-    uint64_t *slots = ring_slot(add_wide(&TREE->pushed, blocks));
+    uint64_t *slots = ring_slot(add_wide(&TREE->pushed, entries));
+    Entry entry = make_entry(ref, launch.y, 1, each) | ENTRY_ACQUIRE;
     fence_release(); // pairs with the acquire in load_record()
 #pragma unroll 4
-    for (uint32_t i = 0; i < (uint32_t)blocks; i++)
-        store_relaxed_wide(slots + i, make_entry(ref, launch.y, 1 + i, 1) | ENTRY_ACQUIRE);
+    for (uint32_t i = 1; i < entries; i++, entry += (uint64_t)each << 48)
+        store_relaxed_wide(slots++, entry);
+    store_relaxed_wide(slots, first_shares_of(entry, blocks - (entries - 1) * each));
+    return true;
+}
+
+// Hands a record to its executor when nothing else runs.
+INLINE void push_when_idle(Ref ref) {
+    uint4 launch = load_relaxed_quad(&record_at(ref)->kernel);
+    bool has_space = load_relaxed_wide(&TREE->pushed) + MOST_ENTRIES_AT_ONCE <= SETTING(ring_mask);
+    if (!has_space || !share_at_once(ref, launch)) push_ready(ref, launch.y);
 }

@@ -9,6 +9,7 @@ enum {
     SHARED_DEMAND_PER_WORKER = 8,
     // Workers that overlap their root cannot leave at once if they are not needed.
     LEAST_OVERLAPPED_THREADS = 1 << 14,
+    FEW_CALLERS = 8, // a wide grid from each leaves most workers idle
 };
 
 // CUDA is to judge the rest, and it refuses them under the kernel's own name.
@@ -211,6 +212,9 @@ static cudaError_t fill_settings(Tree *tree) {
     settings->demand_per_worker = 1;
     if (tree->booking.is_contended && !settings->has_dispatcher) share_gpu(tree);
     settings->overlaps_root = overlaps_root(tree);
+    settings->has_few_callers = tree->first == kernel->root && !has_dispatcher &&
+                                !settings->overlaps_root &&
+                                count_callers(kernel, config) <= FEW_CALLERS;
     memcpy(settings->grid, &config->gridDim, sizeof settings->grid);
     memcpy(settings->block, &config->blockDim, sizeof settings->block);
     settings->shared_bytes = (uint32_t)config->dynamicSmemBytes;
