@@ -55,8 +55,8 @@ typedef struct BroodKernelEntry {
     uint32_t has_one_caller; // of the runtime, in each row of a block
     uint32_t overlap;        // a BroodOverlap
     uint32_t bypass;         // a BroodBypass
-    uint32_t most_calls;    // that a thread makes of NVIDIA's runtime, if it bypasses or is bounded
-    uint32_t shared_varies; // some launch of it on the device does not tell its shared memory
+    uint32_t most_calls;     // of NVIDIA's runtime, by a thread and its descendants; or 0
+    uint32_t shared_varies;  // some launch of it on the device does not tell its shared memory
     // A trial may bypass a kernel that is either. A steady one's launches follow from its shape and
     // its decisive bytes.
     uint32_t is_bounded, is_steady, decisive_count;

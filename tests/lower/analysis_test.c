@@ -449,6 +449,23 @@ static void test_launches_are_bounded_by_the_longest_way(void) {
     const char *both =
         LEAVES(IF_WORD(LAUNCH("leaf") LAUNCH("leaf")) SECOND REPEAT("") LAUNCH("leaf"));
     EXPECT(is_noted(after("bypass", both), "parent", "few launches (3)"));
+#define THROUGH(middle, launch)                                                                    \
+    after("bypass", KERNEL("leaf", "") KERNEL("middle", middle) KERNEL("parent", launch))
+#define SIX_THREADS LAUNCH_IN("middle", "2", "3", "0")
+    EXPECT(is_noted(THROUGH(LAUNCH("leaf") LAUNCH("leaf"), SIX_THREADS), "parent",
+                    "few launches (13)"));
+    EXPECT(
+        is_noted(THROUGH(FROM_THREAD_0 LAUNCH("leaf"), SIX_THREADS), "parent", "few launches (3)"));
+    const char *unbounded[] = {
+        THROUGH(WORD REPEAT(LAUNCH("leaf")), SIX_THREADS),
+        THROUGH(LAUNCH("leaf") IF_WORD(LAUNCH("middle")), SIX_THREADS),
+        THROUGH(LAUNCH("leaf"), WORD LAUNCH_IN("middle", "%r0", "3", "0")),
+        THROUGH(LAUNCH("leaf"), WORD LAUNCH_IN("middle", "2", "%r0", "0")),
+    };
+    for (size_t i = 0; i < COUNT_OF(unbounded); i++) {
+        const char *line = strstr(unbounded[i], "// parent: ");
+        EXPECT(!strstr(arena_substring(arena, line, strcspn(line, "\n")), "few launches"));
+    }
 }
 
 static void test_a_bypassed_leaf_awaits_only_running_blocks(void) {

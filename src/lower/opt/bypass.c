@@ -8,6 +8,8 @@
 enum {
     MOST_LAUNCHES = 6,     // a tree costs 15 us more under brood, and each grid in it 3 us less
     MOST_SMALL_BLOCKS = 8, // that one team or the root itself runs through
+    DEEPEST_BOUNDED = 4,   // levels of parents; a recursion has more
+    MOST_BOUNDED_CALLS = 1 << 20, // more than NVIDIA's runtime can hold
 };
 
 static bool has_few_large_grids(const Kernel *kernel) {
@@ -61,6 +63,28 @@ static uint32_t count_calls(Program *program, const Kernel *kernel) {
     return longest_way(flow, counts);
 }
 
+static uint64_t count_callers(const Kernel *child, const LaunchSite *site) {
+    uint32_t threads = packed_threads(site->block);
+    return (uint64_t)site->blocks *
+           (child->has_one_caller && threads ? threads / (site->block % 2048) : threads);
+}
+
+// The same with those of all its descendants, or 0 if there is no such bound.
+static uint32_t count_calls_in_tree(Program *program, Kernel *kernel, uint32_t depth) {
+    if (kernel->most_calls) return kernel->most_calls;
+    uint64_t calls = depth < DEEPEST_BOUNDED ? count_calls(program, kernel) : 0;
+    VEC_EACH (site, &kernel->sites)
+        VEC_EACH (child, &site->targets) {
+            if (!calls || !has_all(*child, BROOD_LAUNCHES)) continue;
+            uint64_t callers = count_callers(*child, site);
+            if (!callers || callers > MOST_BOUNDED_CALLS) return 0;
+            uint32_t each = count_calls_in_tree(program, *child, depth + 1);
+            calls += callers * each;
+            if (!each || calls > MOST_BOUNDED_CALLS) return 0;
+        }
+    return kernel->most_calls = (uint32_t)calls;
+}
+
 static uint32_t count_decisive(const Kernel *kernel) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < kernel->argument_bytes; i++) count += kernel->decisive[i];
@@ -108,9 +132,9 @@ static void find_in_graph(Program *program, Graph *graph) {
     VEC_EACH (member, &as_written) {
         Kernel *kernel = *member;
         kernel->is_steady = kernel->is_steady && count_decisive(kernel) <= BROOD_MOST_DECISIVE;
-        if (has_launching_child(kernel) || !(kernel->most_calls = count_calls(program, kernel)))
-            continue;
+        if (!count_calls_in_tree(program, kernel, 0)) continue;
         kernel->is_bounded = has_trials;
+        if (has_launching_child(kernel)) continue;
         kernel->bypass = bypass_of(program, kernel);
         // Where every thread may launch, a count would tell little more than the bound.
         if (!launches_from_one_thread(program, kernel) && !launches_from_one_block(program, kernel))
