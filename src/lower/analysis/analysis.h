@@ -26,7 +26,7 @@ Polls find_polls(Program *program, Body *body);
 bool retries_launches(Program *program, Body *body);
 
 // awaited.c
-Awaited find_awaited(Arena *arena, PtxFunction *function, const Uses *uses, const Polls *polls);
+Awaited find_awaited(Arena *arena, const Kernel *kernel, const Uses *uses, const Polls *polls);
 
 // even.c
 bool is_even(const Kernel *kernel, const PtxFlow *flow);

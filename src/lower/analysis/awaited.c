@@ -72,8 +72,12 @@ static Map find_written(Arena *arena, PtxFunction *function, const Uses *uses, c
     return written;
 }
 
-Awaited find_awaited(Arena *arena, PtxFunction *function, const Uses *uses, const Polls *polls) {
-    Awaited awaited = AWAITS_LOCKS;
+// CUB launches nothing cooperatively, so its blocks can wait only for those before them.
+static bool is_cubs(const Kernel *kernel) { return starts_with(kernel->function->name, "_ZN3cub"); }
+
+Awaited find_awaited(Arena *arena, const Kernel *kernel, const Uses *uses, const Polls *polls) {
+    PtxFunction *function = kernel->flat.function;
+    Awaited awaited = AWAITS_RUNNING_BLOCKS;
     Map written = find_written(arena, function, uses, &polls->all);
     VEC_EACH (poll, &polls->all) {
         if (!is_global(*poll)) continue;
@@ -81,7 +85,7 @@ Awaited find_awaited(Arena *arena, PtxFunction *function, const Uses *uses, cons
         Strings names = origins_of(arena, function, uses, &(Insts){.items = poll, .count = 1});
         VEC_EACH (name, &names) is_written |= map_get(&written, *name) != NULL;
         if (!is_written && holds(&polls->in_place, *poll)) return AWAITS_OTHER_GRID;
-        if (!takes_lock(uses, *poll)) awaited = AWAITS_OWN_BLOCKS;
+        if (!takes_lock(uses, *poll) && !is_cubs(kernel)) awaited = AWAITS_OWN_BLOCKS;
     }
     return awaited;
 }

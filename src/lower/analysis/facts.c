@@ -303,7 +303,7 @@ static void study_kernel(Program *program, Kernel *kernel) {
     Polls polls = find_polls(program, &kernel->flat);
     VEC_EACH (poll, &polls.all)
         if ((*poll)->space != PTX_SHARED) kernel->traits |= BROOD_POLLS;
-    if (polls.all.count) kernel->awaits = find_awaited(program->arena, flat, &study.uses, &polls);
+    if (polls.all.count) kernel->awaits = find_awaited(program->arena, kernel, &study.uses, &polls);
     // The space that it waits for comes back only as its children run.
     if (kernel->sites.count && retries_launches(program, &kernel->flat))
         kernel->traits |= BROOD_POLLS;

@@ -10,9 +10,8 @@ typedef struct Children {
     bool has_wide_poller, has_wide_locker, has_listener, has_wide_listener, has_listening_twin;
 } Children;
 
-// Whoever holds a lock is running already.
 bool may_poll_for_later_work(const Kernel *kernel) {
-    return has_all(kernel, BROOD_POLLS) && kernel->awaits != AWAITS_LOCKS;
+    return has_all(kernel, BROOD_POLLS) && kernel->awaits != AWAITS_RUNNING_BLOCKS;
 }
 
 static bool may_have_several_blocks(const Graph *graph, const Kernel *child) {

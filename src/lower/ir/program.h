@@ -32,8 +32,9 @@ static inline bool has_one_thread(const LaunchSite *site) {
     return site->blocks == 1 && site->block == BROOD_PACK_BLOCK(1, 1, 1);
 }
 
-// What a kernel seems to poll for. Each may include those before it.
-typedef enum Awaited { AWAITS_LOCKS, AWAITS_OWN_BLOCKS, AWAITS_OTHER_GRID } Awaited;
+// What a kernel seems to poll for. Each may include those before it. The holder of a lock is a
+// running block.
+typedef enum Awaited { AWAITS_RUNNING_BLOCKS, AWAITS_OWN_BLOCKS, AWAITS_OTHER_GRID } Awaited;
 
 typedef struct SharedVariable {
     PtxVariable *variable;
@@ -73,7 +74,7 @@ typedef struct Kernel {
     bool has_one_caller; // of the runtime, in each row of a block
     BroodOverlap overlap;
     BroodBypass bypass;
-    uint32_t most_calls;         // of a thread, if a leaf is all that each launches; see bypass.c
+    uint32_t most_calls;         // of a thread and all its descendants, or 0; see bypass.c
     bool is_bounded;             // by those, so that a trial may bypass it
     bool is_steady;              // a trial may, once its launches are counted; see steady.c
     bool must_be_lone;           // and only if its blocks have one thread

@@ -3,14 +3,6 @@
 #include "abi/manifest.h"
 #include "lower/opt/opt.h"
 
-// Whether all that it polls for is up to blocks that have started. CUB launches nothing
-// cooperatively, so its kernels can wait only for their own earlier blocks.
-static bool awaits_only_running_blocks(const Kernel *kernel) {
-    bool is_cubs = starts_with(kernel->function->name, "_ZN3cub");
-    return !has_all(kernel, BROOD_LAUNCHES) &&
-           kernel->awaits <= (is_cubs ? AWAITS_OWN_BLOCKS : AWAITS_LOCKS);
-}
-
 // It corrupts misaligned arguments, and leaves a grid fewer blocks on a multiprocessor than their
 // polls may count on. A recursion may need brood's larger stack.
 bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree) {
@@ -25,7 +17,7 @@ bool suits_nvidia(Arena *arena, Kernel *kernel, Kernels *tree) {
                 !suits_nvidia(arena, *child, tree))
                 return false;
     }
-    return (!has_all(kernel, BROOD_POLLS) || awaits_only_running_blocks(kernel)) &&
+    return !may_poll_for_later_work(kernel) && !has_all(kernel, BROOD_LAUNCHES | BROOD_POLLS) &&
            !has_all(kernel, BROOD_RECURSES) && !kernel->has_deep_calls;
 }
 
