@@ -32,7 +32,9 @@ static void simplify(Program *program, const Constants *constants, PtxInst *inst
     if (!writes_one_register(inst) || inst->op == PTX_OP_MOV) return;
     Number result = result_of(constants, inst);
     if (result.is_known && takes_integers(inst->operands[0].reg->type)) {
-        become_move(program, inst, inst->operands[0].reg->type, integer((int64_t)result.bits));
+        PtxType type = inst->operands[0].reg->type;
+        become_move(program, inst, type == PTX_PRED ? type : bits_type(ptx_type_size(type)),
+                    integer((int64_t)result.bits));
     } else if (inst->op == PTX_OP_SELP) {
         Number choice = number_of(constants, &inst->operands[3]);
         if (choice.is_known)

@@ -87,8 +87,11 @@ static void move_bits(Builder *builder, PtxOperand to, PtxOperand from, uint32_t
         return;
     }
     char sign = is_signed ? 's' : 'u';
-    EMIT(builder, arena_format(arena, "cvt.%c%u.%c%u", sign, to_size * 8, sign, size * 8), to,
-         from);
+    const char *spelling = arena_format(arena, "cvt.%c%u.%c%u", sign, to_size * 8, sign, size * 8);
+    if (ptx_type_is_integer(to.reg->type)) EMIT(builder, spelling, to, from);
+    else
+        EMIT(builder, sized(builder, "mov.b%u", to_size), to,
+             COMPUTE(builder, bits_type(to_size), spelling, from));
 }
 
 static void use_cells(Builder *builder, Parameter *parameter, PtxInst *inst) {
