@@ -32,6 +32,8 @@ Awaited find_awaited(Arena *arena, const Kernel *kernel, const Uses *uses, const
 bool is_even(const Kernel *kernel, const PtxFlow *flow);
 
 // meetings.c
+PtxOperand *mask_of(const PtxInst *collective);
+int64_t constant_mask(const Uses *uses, const PtxInst *collective); // or -1
 // For each block, whether a warp collective there may meet lanes that are at another.
 bool *find_mixed_meetings(const PtxFlow *flow);
 

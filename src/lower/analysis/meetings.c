@@ -5,6 +5,15 @@
 #include "lower/analysis/analysis.h"
 #include "lower/analysis/loops.h"
 
+PtxOperand *mask_of(const PtxInst *collective) {
+    return &collective->operands[collective->operand_count - 1];
+}
+
+int64_t constant_mask(const Uses *uses, const PtxInst *collective) {
+    Values masks = values_of(uses, *mask_of(collective));
+    return masks.is_known && masks.count == 1 ? (int64_t)(uint32_t)masks.items[0].value : -1;
+}
+
 // Stands for more than one place.
 static const PtxInst SEVERAL;
 

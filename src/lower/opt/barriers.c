@@ -43,6 +43,14 @@ Map find_late_collectives(Program *program, const Kernel *kernel, PtxFunction *f
     return late;
 }
 
+// Else a lane may pass a collective in a smaller group, and return while others wait for it there.
+static bool has_constant_masks(Program *program, const Kernel *kernel) {
+    Uses uses = find_uses(program->arena, kernel->flat.function);
+    PTX_EACH (inst, kernel->flat.function)
+        if (ptx_source_does(inst, PTX_WARP_MASKED) && constant_mask(&uses, inst) < 0) return false;
+    return true;
+}
+
 // The padding of a last warp has returned from the start.
 static bool is_unanimous(Program *program, const Kernel *kernel, uint32_t trait, uint32_t effect) {
     return kernel->has_twin && (kernel->traits & (trait | BROOD_SUSPENDS)) == trait &&
@@ -56,7 +64,8 @@ void find_plain_barriers(Program *program) {
         Kernel *kernel = *member;
         if (is_unanimous(program, kernel, BROOD_BARRIERS, PTX_BLOCK_BARRIER))
             kernel->traits |= BROOD_UNANIMOUS;
-        if (is_unanimous(program, kernel, BROOD_COLLECTIVES, PTX_WARP_MASKED) ||
+        if ((is_unanimous(program, kernel, BROOD_COLLECTIVES, PTX_WARP_MASKED) &&
+             has_constant_masks(program, kernel)) ||
             (kernel->traits & BROOD_UNANIMOUS &&
              !find_late_collectives(program, kernel, kernel->flat.function).count))
             kernel->traits &= ~BROOD_COLLECTIVES;

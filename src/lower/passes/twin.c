@@ -15,6 +15,7 @@ typedef struct Follower {
 typedef struct Places {
     Insts all; // the barriers, waits, polls and leading collectives
     VEC(Follower) followers;
+    Map varying; // the collectives whose masks may differ from lane to lane
     bool copies_asynchronously;
 } Places;
 
@@ -31,12 +32,11 @@ typedef struct Twin {
 
 // ---- Finding the places ----
 
-static PtxOperand *mask_of(const PtxInst *inst) { return &inst->operands[inst->operand_count - 1]; }
-
-static bool have_one_mask(const Uses *uses, const PtxInst *a, const PtxInst *b) {
-    Values first = values_of(uses, *mask_of(a)), second = values_of(uses, *mask_of(b));
-    return first.is_known && second.is_known && first.count == 1 && second.count == 1 &&
-           (uint32_t)first.items[0].value == (uint32_t)second.items[0].value;
+static bool have_one_mask(const Uses *uses, const PtxInst *leader, const PtxInst *follower) {
+    const PtxInst *writer = only_writer(uses, mask_of(leader));
+    int64_t mask = constant_mask(uses, leader);
+    return mask < 0 ? writer && writer == only_writer(uses, mask_of(follower))
+                    : mask == constant_mask(uses, follower);
 }
 
 static uint32_t *counter(Arena *arena, Map *counters, const PtxLabel *label) {
@@ -79,6 +79,8 @@ static void find_places(Twin *twin) {
         } else if (is_collective || ptx_source_does(inst, PTX_BLOCK_BARRIER) ||
                    map_get_pointer(&polls, inst) || runtime_call(inst) == CALL_WAIT) {
             VEC_PUSH(arena, &twin->places->all, inst);
+            if (is_collective && constant_mask(&uses, inst) < 0)
+                map_put_pointer(arena, &twin->places->varying, inst, inst);
             leader = is_collective && !is_mixed[block_of(flow, inst)->index] ? inst : NULL;
             inside = (Map){0};
             branches_open = 0;
@@ -145,7 +147,9 @@ static void rewrite_collective(Twin *twin, Builder *here, size_t site, PtxInst *
     place_label(here, twin->resume_at[site]);
     PtxOperand mask = COMPUTE(here, PTX_B32, "mov.b32", *mask_of(inst)),
                active = temporary(here, PTX_B32);
-    EMIT(here, "activemask.b32", active);
+    if (map_get_pointer(&twin->places->varying, inst))
+        active = CALL_SCHEDULER(here, "brood_lanes_with", mask);
+    else EMIT(here, "activemask.b32", active);
     PtxOperand absent =
         COMPUTE(here, PTX_B32, "and.b32", mask, COMPUTE(here, PTX_B32, "not.b32", active));
     jump_if(here, negated(is_zero(here, absent)), gather);

@@ -14,9 +14,14 @@ INLINE bool all_await(uint32_t lanes, uint32_t mask) {
     return true;
 }
 
+// The lanes that are here for the same meeting. Others may be here for one that comes first.
+INLINE uint32_t lanes_with(uint32_t mask) { return __match_any_sync(active_lanes(), mask); }
+
+EXPORT uint32_t brood_lanes_with(uint32_t mask) { return lanes_with(mask); }
+
 OUTLINE uint32_t brood_await_lanes(uint32_t mask, uint32_t may_suspend) {
     volatile uint32_t *gone = &brood_worker.gone[own_warp()];
-    uint32_t lanes = mask & ~*gone, here = active_lanes();
+    uint32_t lanes = mask & ~*gone, here = lanes_with(mask);
     if (__all_sync(here, !(lanes & ~here))) return lanes;
 
     volatile uint32_t *awaited = &brood_awaited[hardware_thread()];
