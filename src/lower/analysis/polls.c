@@ -14,6 +14,8 @@ typedef struct Search {
     Verdict *verdicts;          // by loop
     uint32_t cycle, stamp;      // the loop and the read at hand
     uint32_t *tainted, *sliced; // by register; marked when equal to `stamp`
+    uint32_t *effects;          // of the user's instructions, by cycle
+    PtxLiveness *liveness;      // once it is needed
     PtxRegisters work;
     bool launches;
 } Search;
@@ -44,7 +46,9 @@ static bool steers_loop(Search *search, PtxInst *read) {
             PtxInst *inst = *reader;
             if (block_of(search->flow, inst)->cycle != search->cycle) continue;
             // A value that goes to the block's memory, or to a callee, may come back unseen.
-            bool escapes = inst->op == PTX_OP_ST && inst->space != PTX_GLOBAL;
+            bool escapes =
+                ptx_effects(inst) & PTX_WRITES_MEMORY && inst != read &&
+                (inst->space != PTX_GLOBAL || search->effects[search->cycle] & PTX_BLOCK_BARRIER);
             steers |= escapes || ptx_effects(inst) & PTX_CONTROL;
             ptx_visit_operands(inst, taint_result, search);
         }
@@ -158,17 +162,31 @@ static bool atomic_may_poll(Search *search, const PtxInst *atom) {
     return (search->launches && seeks_free_place(search, atom)) || repeats_address(search, atom);
 }
 
+static bool may_wait_at(const Search *search, const Loop *loop, const PtxInst *read) {
+    if (!loop->has[block_of(search->flow, read)->index]) return false;
+    Verdict *verdict = &search->verdicts[loop - search->loops.items];
+    if (*verdict == UNJUDGED)
+        *verdict = may_wait(search->flow, &search->uses, loop) ? MAY_WAIT : ENDS_ALONE;
+    return *verdict == MAY_WAIT;
+}
+
 // Whether a loop around `read` may go on for as long as memory says, or is meant to pass the time.
 static bool may_be_in_wait(const Search *search, const PtxInst *read) {
     PTX_EACH (inst, search->flow->function)
         if (inst->op == PTX_OP_NANOSLEEP && block_of(search->flow, inst)->cycle == search->cycle)
             return true;
+    VEC_EACH (loop, &search->loops)
+        if (may_wait_at(search, loop, read)) return true;
+    return false;
+}
+
+// Whether a wait goes over the same addresses with `read` on each trip, as in a loop of its own.
+static bool sweeps_again(Search *search, const PtxInst *read) {
     VEC_EACH (loop, &search->loops) {
-        if (!loop->has[block_of(search->flow, read)->index]) continue;
-        Verdict *verdict = &search->verdicts[loop - search->loops.items];
-        if (*verdict == UNJUDGED)
-            *verdict = may_wait(search->flow, &search->uses, loop) ? MAY_WAIT : ENDS_ALONE;
-        if (*verdict == MAY_WAIT) return true;
+        if (!may_wait_at(search, loop, read)) continue;
+        if (!search->liveness) search->liveness = ptx_liveness(search->flow);
+        PtxRegisters carried = ptx_live_before(search->liveness, loop->header->first);
+        if (starts_over(search->flow, &search->uses, loop, &carried, read)) return true;
     }
     return false;
 }
@@ -190,12 +208,9 @@ Polls find_polls(Program *program, Body *body) {
     search.sliced = ARENA_ARRAY(arena, uint32_t, function->registers.count + 1);
     search.verdicts = ARENA_ARRAY(arena, Verdict, search.loops.count + 1);
 
-    // A fence makes the compiler repeat plain loads, so these can poll too.
-    Map fenced = {0};
-    const char *cycle_keys = arena_alloc(arena, blocks + 1);
+    search.effects = ARENA_ARRAY(arena, uint32_t, blocks + 1);
     PTX_EACH (inst, function) {
-        if (ptx_source_does(inst, PTX_FENCE))
-            map_put_pointer(arena, &fenced, cycle_keys + block_of(search.flow, inst)->cycle, inst);
+        if (inst->ptx_line) search.effects[block_of(search.flow, inst)->cycle] |= ptx_effects(inst);
         search.launches |= runtime_call(inst) == CALL_LAUNCH;
     }
 
@@ -207,11 +222,13 @@ Polls find_polls(Program *program, Body *body) {
         search.cycle = block_of(search.flow, inst)->cycle;
         if (!inst->ptx_line || !reads || is_private || !search.cycle) continue;
         bool is_plain = !reads_anew(inst) || ptx_has_modifier(inst, "cg");
-        if (!reads_anew(inst) && !map_get_pointer(&fenced, cycle_keys + search.cycle)) continue;
+        // A fence makes the compiler repeat plain loads, so these can poll too.
+        if (!reads_anew(inst) && !(search.effects[search.cycle] & PTX_FENCE)) continue;
         search.stamp++;
         if (!steers_loop(&search, inst) || !may_be_in_wait(&search, inst)) continue;
-        if (inst->op == PTX_OP_ATOM ? !atomic_may_poll(&search, inst)
-                                    : is_plain && !repeats_address(&search, inst))
+        if (inst->op == PTX_OP_ATOM
+                ? !atomic_may_poll(&search, inst)
+                : is_plain && !repeats_address(&search, inst) && !sweeps_again(&search, inst))
             continue;
         VEC_PUSH(arena, &polls.all, inst);
         search.stamp++;

@@ -131,6 +131,26 @@ static bool is_fixed(const Trips *trips, const PtxOperand *operand, uint32_t dep
     return true;
 }
 
+// A constant, a side of the grid, or a product of such.
+static bool is_never_zero(const Uses *uses, const PtxOperand *operand, uint32_t depth) {
+    if (operand->kind == PTX_INTEGER) return operand->value;
+    if (operand->kind == PTX_SPECIAL)
+        return starts_with(operand->name, "%ntid") || starts_with(operand->name, "%nctaid");
+    const PtxInst *inst = depth > DEEPEST_FIXED ? NULL : only_writer(uses, operand);
+    if (!inst || ptx_has_modifier(inst, "hi") ||
+        (inst->op != PTX_OP_MOV && inst->op != PTX_OP_CVT && inst->op != PTX_OP_MUL &&
+         inst->op != PTX_OP_SHL))
+        return false;
+    return is_never_zero(uses, &inst->operands[1], depth + 1) &&
+           (inst->op != PTX_OP_MUL || is_never_zero(uses, &inst->operands[2], depth + 1));
+}
+
+// Of an addition or a product that has one source which moves.
+static bool has_other_than_zero(const Trips *trips, const PtxInst *inst) {
+    return is_never_zero(trips->uses, &inst->operands[1], 0) ||
+           is_never_zero(trips->uses, &inst->operands[2], 0);
+}
+
 static bool only_shifts(const PtxInst *inst) {
     return inst->op == PTX_OP_MOV || inst->op == PTX_OP_ADD || inst->op == PTX_OP_SUB ||
            inst->op == PTX_OP_CVTA || inst->op == PTX_OP_CVT;
@@ -148,7 +168,8 @@ static const PtxOperand *moving_source(const Trips *trips, const PtxInst *inst) 
         if (moving || (i == 2 && (inst->op == PTX_OP_SUB || inst->op == PTX_OP_SHL))) return NULL;
         moving = &inst->operands[i];
     }
-    return moving;
+    bool is_factor = scales && inst->op != PTX_OP_SHL && moving != &inst->operands[3];
+    return is_factor && !has_other_than_zero(trips, inst) ? NULL : moving;
 }
 
 // Whether it is a linear function of a counter that takes the same step on every trip.
@@ -158,7 +179,9 @@ static bool moves_steadily(const Trips *trips, const PtxOperand *operand) {
         const PtxInst *inst = chain[length] = sole_writer_in_loop(trips, operand);
         bool steps = false;
         for (uint32_t i = length; i-- > 0 && only_shifts(chain[i]);) {
-            steps |= chain[i]->op == PTX_OP_ADD || chain[i]->op == PTX_OP_SUB;
+            bool adds = chain[i]->op == PTX_OP_ADD || chain[i]->op == PTX_OP_SUB;
+            if (adds && !has_other_than_zero(trips, chain[i])) break;
+            steps |= adds;
             if (chain[i] == inst) return steps;
         }
         operand = inst ? moving_source(trips, inst) : NULL;
@@ -206,7 +229,8 @@ static bool is_expected(const Trips *trips, const PtxInst *read, PtxOperand *hel
     if (swaps ? !is_register(&read->operands[2], held->reg) : read->op != PTX_OP_LD) return false;
     const PtxInst *load = sole_writer_in_loop(trips, held);
     if (swaps && load && load->op == PTX_OP_LD && runs_once_a_trip(trips, load) &&
-        have_one_address(&load->operands[1], &read->operands[1]))
+        have_one_address(&load->operands[1], &read->operands[1]) &&
+        accessed_bytes(load) == accessed_bytes(read))
         return true;
     if (swaps && values_of(trips->uses, read->operands[3]).is_known) return false; // a lock's mark
     return sources_of(trips, base_of(read)).is_seen[held->reg->index] &&
@@ -241,4 +265,19 @@ static bool is_retry(const Trips *trips) {
 bool may_wait(const PtxFlow *flow, const Uses *uses, const Loop *loop) {
     Trips trips = {flow, uses, loop};
     return !is_settled(&trips) && !is_scan(&trips) && !is_retry(&trips);
+}
+
+bool starts_over(const PtxFlow *flow, const Uses *uses, const Loop *loop,
+                 const PtxRegisters *carried, const PtxInst *load) {
+    Trips trips = {flow, uses, loop};
+    Sources sources = sources_of(&trips, base_of(load));
+    VEC_EACH (reg, carried)
+        if (sources.is_seen[(*reg)->index] &&
+            writers_in_loop(&trips, (PtxOperand[]){of_register(*reg)}).count)
+            return false;
+    VEC_EACH (inst, &sources.all)
+        if (reads_what_may_change(&trips, *inst) &&
+            !(base_of(*inst) && is_fixed(&trips, &(*inst)->operands[0], 0)))
+            return false;
+    return true;
 }

@@ -6,3 +6,6 @@
 
 // False only if a thread that is left alone is sure to come out of it.
 bool may_wait(const PtxFlow *flow, const Uses *uses, const Loop *loop);
+// Whether a load has the same addresses on every trip. `carried` are live at the loop's header.
+bool starts_over(const PtxFlow *flow, const Uses *uses, const Loop *loop,
+                 const PtxRegisters *carried, const PtxInst *load);

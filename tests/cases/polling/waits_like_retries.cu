@@ -1,4 +1,5 @@
-// Parents wait for a child in loops that look like scans and lock-free retries, which need nobody.
+// Parents wait for a child in loops that look like scans and lock-free retries, which need nobody,
+// or whose ends depend on the flag only by way of memory.
 #include <cstdio>
 
 constexpr int PLACES = 7, BUSY = -1;
@@ -56,6 +57,55 @@ __global__ void empty_semaphore(int *words, int *result) {
     *result = left;
 }
 
+__global__ void low_half(int *words, int *result) {
+    atomicExch(words, 0x10000);
+    LATER(words, 3);
+    int readers;
+    do readers = *words & 0xffff;
+    while (atomicCAS(words, readers, readers + 1) != readers);
+    *result = readers;
+}
+
+__global__ void step_of_zero(int *words, int *result) {
+    int step = *result;
+    LATER(words, 4);
+    volatile int *place = words;
+    while (!*place) place += step;
+    *result = *place;
+}
+
+__global__ void sweep(int *words, int *result) {
+    for (int i = 0; i < PLACES; i++) LATER(&words[i], 1);
+    int done;
+    do {
+        done = 0;
+#pragma unroll 1
+        for (int i = 0; i < PLACES; i++) done += __ldcg(&words[i]);
+    } while (done < PLACES);
+    *result = done;
+}
+
+__global__ void count_in_shared(int *words, int *result) {
+    __shared__ int done;
+    LATER(words, 9);
+    do {
+        done = 0;
+        __syncthreads();
+        atomicAdd(&done, *(volatile int *)words);
+        __syncthreads();
+    } while (!done);
+    *result = done;
+}
+
+__global__ void copy_in_global(int *words, int *result) {
+    LATER(words, 8);
+    do {
+        words[1 + threadIdx.x] = *(volatile int *)words;
+        __syncthreads();
+    } while (!words[1]);
+    *result = words[1];
+}
+
 #define RUN(kernel)                                                                                \
     cudaMemset(words, 0, (PLACES + 1) * sizeof(int));                                              \
     kernel<<<1, 1>>>(words, words + PLACES);                                                       \
@@ -71,5 +121,10 @@ int main() {
     RUN(busy_link);
     RUN(busy_bit);
     RUN(empty_semaphore);
+    RUN(low_half);
+    RUN(step_of_zero);
+    RUN(sweep);
+    RUN(count_in_shared);
+    RUN(copy_in_global);
     printf("error %d\n", cudaDeviceSynchronize());
 }
