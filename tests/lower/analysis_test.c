@@ -16,6 +16,8 @@ static void test_facts(void) {
     EXPECT(!is_noted(dump, "reader", "polls") && is_noted(dump, "reader", "brief"));
     EXPECT(is_noted(dump, "parent", "implicit") && is_noted(dump, "parent", "tails"));
     EXPECT(!is_noted(dump, "parent", "unordered") && !is_noted(dump, "reader", "launches"));
+    EXPECT(is_noted(dump, "reader", "loose"));
+    EXPECT(!is_noted(after("facts", FAMILY("activemask.b32 %r0;")), "child", "loose"));
 }
 
 // Counts up to a bound, and stores if it finds a zero.
@@ -79,6 +81,9 @@ static void test_a_scan_waits_for_nobody(void) {
     EXPECT(!does_poll(UNTIL_FLAG(VISIT("%r0") STEP)));
     EXPECT(!does_poll(UNTIL_FLAG("st.global.u32 [%d0], 1; add.u64 %d0, %d0, 4;")));
     EXPECT(!does_poll(UNTIL_FLAG("ld.global.u64 %d0, [word];" VISIT("%r0") STEP)));
+    EXPECT(!does_poll("mov.u32 %r3, %ntid.x;" UNTIL_FLAG(VISIT("%r0") "add.u32 %r0, %r0, %r3;")));
+    EXPECT(does_poll("mov.u32 %r3, %tid.x;" UNTIL_FLAG(VISIT("%r0") "add.u32 %r0, %r0, %r3;")));
+    EXPECT(does_poll(UNTIL_FLAG("mul.lo.u32 %r1, %r0, %r3;" VISIT("%r1") STEP)));
     EXPECT(does_poll(UNTIL_FLAG(STEP)));
     EXPECT(does_poll(UNTIL_FLAG(VISIT("%r0") "@%q " STEP)));
     EXPECT(does_poll(UNTIL_FLAG(VISIT("%r0") "@%q bra again;" STEP)));
@@ -334,6 +339,10 @@ static void test_defer(void) {
     EXPECT(is_noted(after("defer", KERNEL("leaf", "") FAMILY(FROM_BLOCK_0)), "child", "defers"));
     EXPECT(!is_noted(after("defer", KERNEL("leaf", "") FAMILY(LAUNCH("leaf"))), "child", "defers"));
     EXPECT(!is_noted(after("defer", KERNEL("leaf", POLL) FAMILY(FROM_BLOCK_0)), "child", "defers"));
+#define WATCHER KERNEL("leaf", "ld.volatile.global.u32 %r0, [word]; st.global.u32 [word], %r0;")
+    EXPECT(is_noted(after("defer", WATCHER FAMILY(FROM_BLOCK_0)), "child", "defers"));
+    EXPECT(!is_noted(after("defer", WATCHER FAMILY(FROM_BLOCK_0 LAUNCH_IN("leaf", "1", "32", "4"))),
+                     "child", "defers"));
 }
 
 static bool is_detached(const char *body) {
@@ -538,6 +547,11 @@ static void test_relaunch(void) {
                      "relaunches"));
     LowerOptions off = {.dump_after = "relaunch", .disabled = "batch,inlining"};
     EXPECT(!is_noted(dump_with(program, off), "again", "relaunches"));
+#define LEAVING_IF(test)                                                                           \
+    after("relaunch",                                                                              \
+          KERNEL("again", LAUNCH_AFTER(test "@%p bra out;", "again", "1", "32", "0") "out:"))
+    EXPECT(is_noted(LEAVING_IF("setp.eq.u64 %p, %buffer, 0;"), "again", "relaunches"));
+    EXPECT(!is_noted(LEAVING_IF("setp.eq.u32 %p, %r0, 0;"), "again", "relaunches"));
 }
 
 #define LAUNCH_TASK(kernel) LAUNCH_IN(kernel, "1", "1", "4")

@@ -22,16 +22,18 @@
     "st.param.b32 [" name "], " size "; st.param.b32 [" name "+4], 1; st.param.b32 [" name "+8], " \
     "1;"
 
-#define LAUNCH_IN(kernel, blocks, threads, stream)                                                 \
+// `between` comes once it has the buffer.
+#define LAUNCH_AFTER(between, kernel, blocks, threads, stream)                                     \
     "{ .reg .b64 %code, %buffer;"                                                                  \
     "  { .param .b64 k, r; .param .align 4 .b8 g[12], b[12]; .param .b32 s;"                       \
     "    mov.u64 %code, " kernel "; st.param.b64 [k], %code;" SHAPE("g", blocks)                   \
         SHAPE("b", threads) "    st.param.b32 [s], 0; call (r), __cudaCDP2GetParameterBufferV2, "  \
                             "(k, g, b, s);"                                                        \
-                            "    ld.param.b64 %buffer, [r]; }"                                     \
+                            "    ld.param.b64 %buffer, [r]; }" between                             \
                             "  { .param .b64 b, s; .param .b32 r; st.param.b64 [b], %buffer; "     \
                             "st.param.b64 [s], " stream ";"                                        \
                             "    call (r), __cudaCDP2LaunchDeviceV2, (b, s); } }\n"
+#define LAUNCH_IN(...) LAUNCH_AFTER("", __VA_ARGS__)
 #define LAUNCH(kernel) LAUNCH_IN(kernel, "1", "32", "0")
 #define TAIL(kernel) LAUNCH_IN(kernel, "1", "32", "3")
 #define WAIT "{ .param .b32 r; call (r), " BROOD_WAIT_SYMBOL ", (); }\n"

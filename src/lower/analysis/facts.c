@@ -182,6 +182,8 @@ static void study_instruction(Study *study, PtxInst *inst) {
     }
     if (effects & PTX_WARP_MASKED) kernel->traits |= BROOD_COLLECTIVES;
     kernel->reads_lane |= inst->op == PTX_OP_ACTIVEMASK;
+    // Its lanes must not run ahead to other blocks.
+    if (inst->op == PTX_OP_ACTIVEMASK && inst->ptx_line) kernel->traits |= BROOD_COLLECTIVES;
     if (observes(study, inst)) kernel->traits |= BROOD_OBSERVES;
     if (inst->op == PTX_OP_NANOSLEEP) study->instructions += BRIEF_INSTRUCTIONS;
     kernel->exposes_shared |=

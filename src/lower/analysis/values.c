@@ -174,10 +174,20 @@ bool takes_parameter_address(const PtxInst *inst) {
            inst->operands[1].kind == PTX_VARIABLE && inst->operands[1].variable->space == PTX_PARAM;
 }
 
+static bool tests_for_null(const PtxInst *inst, const PtxRegister *buffer) {
+    return inst->op == PTX_OP_SETP && inst->operand_count == 3 && ptx_has_modifier(inst, "eq") &&
+           is_register(&inst->operands[1], buffer) && inst->operands[2].kind == PTX_INTEGER &&
+           !inst->operands[2].value;
+}
+
 bool follows_at_once(const PtxInst *opening, const PtxInst *launch) {
     const PtxInst *inst = opening ? opening->next : NULL;
+    const PtxRegister *buffer = NULL, *is_null = NULL;
     for (; inst && inst != launch; inst = inst->next) {
-        if (inst->op == PTX_OP_BRA && inst->guard.kind != PTX_NONE) continue;
+        if (call_giving(inst) == opening) buffer = inst->operands[0].reg;
+        if (tests_for_null(inst, buffer)) is_null = inst->operands[0].reg;
+        if (inst->op == PTX_OP_BRA && is_register(&inst->guard, is_null) && !inst->guard.negated)
+            continue;
         if (inst->op == PTX_OP_UNKNOWN || inst->op == PTX_OP_LABEL || is_synchronising_read(inst) ||
             ptx_effects(inst) & ~(uint32_t)(PTX_READS_MEMORY | PTX_WRITES_MEMORY))
             return false;

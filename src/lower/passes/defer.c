@@ -4,8 +4,9 @@
 //
 // That is right in any graph where nothing polls, and for a kernel whose only ordered stream is the
 // implicit one: a child may start as late as its parent's end, and nothing can then tell one
-// serial order from another. Which kernels are chosen decides only the time. A wide twin
-// that is left with nothing but tails is detached. Needs the executors.
+// serial order from another. An unordered child could poll by launching itself, though. Which
+// kernels are chosen decides only the time. A wide twin that is left with nothing but tails is
+// detached. Needs the executors.
 #include "lower/passes/passes.h"
 
 // Tails go straight to their grid's record, so its blocks can be shared out as a leaf's are.
@@ -21,7 +22,8 @@ void find_deferrals(Program *program) {
         BROOD_WIDE | BROOD_IMPLICIT | BROOD_TAILS | BROOD_STREAMS | BROOD_SUSPENDS;
     VEC_EACH (member, &program->lowered) {
         Kernel *kernel = *member;
-        kernel->defers_launches = !(kernel->graph->traits & BROOD_POLLS) &&
+        uint32_t waiting = BROOD_POLLS | (kernel->traits & BROOD_UNORDERED ? BROOD_OBSERVES : 0);
+        kernel->defers_launches = !(kernel->graph->traits & waiting) &&
                                   (kernel->traits & relevant) == (BROOD_WIDE | BROOD_IMPLICIT) &&
                                   launches_from_one_block(program, kernel);
         if (kernel->defers_launches) kernel->traits |= BROOD_TAILS;
