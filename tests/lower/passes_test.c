@@ -212,6 +212,26 @@ static void test_addresses(void) {
     EXPECT(!entry_has(dump, "other", ".maxnreg") && !entry_has(dump, "calls", ".maxnreg"));
 }
 
+static int count_gathers(const char *body) {
+    const char *program =
+        arena_format(arena, ".visible .entry child() { %s %s ret; } %s", REGISTERS, body,
+                     KERNEL("parent", LAUNCH_IN("child", "4", "64", "0")));
+    const char *worker = entry(after("tidy", program), "parent$worker");
+    int count = 0;
+    while ((worker = strstr(worker + 1, "brood_await_lanes,"))) count++;
+    return count;
+}
+
+static void test_collectives_follow_one_where_all_lanes_met(void) {
+#define MEET_TWICE "bar.warp.sync -1; bar.warp.sync -1;"
+#define LOOP_OF_MEETINGS                                                                           \
+    "again:" MEET_TWICE "ld.global.u32 %r0, [word]; setp.ne.u32 %p, %r0, 0; @%p bra again;"
+    EXPECT_EQUAL(count_gathers(LOOP_OF_MEETINGS), 1);
+    EXPECT_EQUAL(count_gathers(LOOP_OF_MEETINGS MEET_TWICE), 4);
+    EXPECT_EQUAL(count_gathers("@%p ret;" LOOP_OF_MEETINGS "bar.sync 0;" MEET_TWICE), 2);
+    EXPECT_EQUAL(count_gathers("@%p ret;" LOOP_OF_MEETINGS "barrier.sync 0;" MEET_TWICE), 4);
+}
+
 int main(void) {
     arena = arena_create();
     test_flatten();
@@ -220,6 +240,7 @@ int main(void) {
     test_copies_of_streams();
     test_aliases();
     test_twins();
+    test_collectives_follow_one_where_all_lanes_met();
     test_suspension();
     test_context();
     test_workers();

@@ -32,15 +32,22 @@ static void mark_blocks_after(const PtxFlow *flow, const PtxBlock *fork, bool *i
     for (size_t i = 0; i < flow->blocks.count; i++) is_mixed[i] |= is_after[i];
 }
 
+// All lanes of a warp come to the same one.
+static bool is_aligned_barrier(const PtxInst *inst) {
+    return ptx_source_does(inst, PTX_BLOCK_BARRIER) && inst->guard.kind == PTX_NONE &&
+           (inst->op == PTX_OP_BAR || ptx_has_modifier(inst, "aligned"));
+}
+
 // Only collectives of one opcode can meet. Lanes that have met apart may stay apart for good.
 static void mark_for(const PtxFlow *flow, PtxOp op, bool *is_mixed) {
     size_t count = flow->blocks.count;
     const PtxInst **firsts = ARENA_ARRAY(flow->arena, const PtxInst *, count);
     bool *has_own = ARENA_ARRAY(flow->arena, bool, count);
     PTX_EACH (inst, flow->function) {
-        if (inst->op != op || !ptx_source_does(inst, PTX_WARP_MASKED)) continue;
+        bool meets = inst->op == op && ptx_source_does(inst, PTX_WARP_MASKED);
+        if (!meets && !is_aligned_barrier(inst)) continue;
         const PtxBlock *block = block_of(flow, inst);
-        if (!has_own[block->index]) firsts[block->index] = inst;
+        if (!has_own[block->index]) firsts[block->index] = meets ? inst : NULL;
         has_own[block->index] = true;
         if (inst->guard.kind != PTX_NONE) memset(is_mixed, true, count);
     }
