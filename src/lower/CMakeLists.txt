@@ -12,6 +12,6 @@ add_library(brood_lower STATIC
   passes/context.c passes/defer.c passes/dump.c
   passes/emulate.c passes/entry.c passes/flatten.c passes/fold.c passes/held.c passes/manifest.c
   passes/mirror.c passes/originals.c passes/parameters.c passes/questions.c passes/real.c
-  passes/roots.c passes/runtime.c passes/suspend.c passes/table.c passes/task.c passes/tidy.c
-  passes/twin.c passes/workers.c)
+  passes/recursion.c passes/roots.c passes/runtime.c passes/suspend.c passes/table.c passes/task.c
+  passes/tidy.c passes/twin.c passes/workers.c)
 target_link_libraries(brood_lower PUBLIC brood_ptx brood_sched)

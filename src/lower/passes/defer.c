@@ -4,9 +4,9 @@
 //
 // That is right in any graph where nothing polls, and for a kernel whose only ordered stream is the
 // implicit one: a child may start as late as its parent's end, and nothing can then tell one
-// serial order from another. An unordered child could poll by launching itself, though. Which
-// kernels are chosen decides only the time. A wide twin that is left with nothing but tails is
-// detached. Needs the executors.
+// serial order from another. An unordered child that reads a flag may poll by launching itself.
+// Which kernels are chosen decides only the time. A wide twin that is left with nothing but tails
+// is detached. Needs the executors.
 #include "lower/passes/passes.h"
 
 // Tails go straight to their grid's record, so its blocks can be shared out as a leaf's are.
