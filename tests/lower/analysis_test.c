@@ -488,6 +488,9 @@ static void test_a_bypassed_leaf_awaits_only_running_blocks(void) {
     EXPECT(!IS_BOUNDED("leaf", POLL STORE("0")));
     EXPECT(IS_BOUNDED("_ZN3cub4scanEv", POLL STORE("0")));
     EXPECT(!IS_BOUNDED("_ZN3cub4scanEv", POLL));
+    const char *scan =
+        KERNEL("_ZN3cub4scanEv", POLL STORE("0")) KERNEL("parent", LAUNCH("_ZN3cub4scanEv"));
+    EXPECT(is_noted(after("executors", scan), "_ZN3cub4scanEv", "real"));
 }
 
 static void test_retries_of_a_parent(void) {

@@ -26,6 +26,7 @@ Polls find_polls(Program *program, Body *body);
 bool retries_launches(Program *program, Body *body);
 
 // awaited.c
+bool is_cubs(const Kernel *kernel);
 Awaited find_awaited(Arena *arena, const Kernel *kernel, const Uses *uses, const Polls *polls);
 
 // even.c

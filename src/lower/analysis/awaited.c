@@ -73,7 +73,7 @@ static Map find_written(Arena *arena, PtxFunction *function, const Uses *uses, c
 }
 
 // CUB launches nothing cooperatively, so its blocks can wait only for those before them.
-static bool is_cubs(const Kernel *kernel) { return starts_with(kernel->function->name, "_ZN3cub"); }
+bool is_cubs(const Kernel *kernel) { return starts_with(kernel->function->name, "_ZN3cub"); }
 
 Awaited find_awaited(Arena *arena, const Kernel *kernel, const Uses *uses, const Polls *polls) {
     PtxFunction *function = kernel->flat.function;

@@ -31,10 +31,17 @@ static uint32_t twin_registers(const Kernel *kernel) {
 
 static bool is_heavy(const Kernel *kernel) { return kernel->pressure > LIGHT_REGISTERS; }
 
+// A pipeline of them is a sixth slower with twins (cub_steps).
+static bool is_cubs_scan(const Kernel *kernel) {
+    return is_cubs(kernel) && (kernel->traits & (BROOD_POLLS | BROOD_LAUNCHES)) == BROOD_POLLS &&
+           !may_poll_for_later_work(kernel);
+}
+
 static bool may_have_twin(const Program *program, const Kernel *kernel) {
     LowerTwins twins = program->options->twins;
     if (kernel->waits) return true;
     if (kernel->twin_obstacle || twins == TWINS_NEEDED) return false;
+    if (is_cubs_scan(kernel)) return false;
     if (twins == TWINS_LIGHT && (is_heavy(kernel) || has_all(kernel, BROOD_COLLECTIVES)))
         return false;
     return kernel->is_child || has_all(kernel, BROOD_LAUNCHES | BROOD_POLLS);
