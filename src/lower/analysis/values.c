@@ -174,7 +174,7 @@ bool takes_parameter_address(const PtxInst *inst) {
            inst->operands[1].kind == PTX_VARIABLE && inst->operands[1].variable->space == PTX_PARAM;
 }
 
-static bool tests_for_null(const PtxInst *inst, const PtxRegister *buffer) {
+bool tests_for_null(const PtxInst *inst, const PtxRegister *buffer) {
     return inst->op == PTX_OP_SETP && inst->operand_count == 3 && ptx_has_modifier(inst, "eq") &&
            is_register(&inst->operands[1], buffer) && inst->operands[2].kind == PTX_INTEGER &&
            !inst->operands[2].value;

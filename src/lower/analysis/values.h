@@ -37,6 +37,7 @@ int64_t integer_argument(const Uses *uses, const PtxInst *call, uint32_t index, 
 PtxInst *call_giving(const PtxInst *inst);
 // The call that took the buffer which `launch` launches, if that can be told.
 PtxInst *opening_of(const Uses *uses, const PtxInst *launch);
+bool tests_for_null(const PtxInst *inst, const PtxRegister *buffer);
 // Whether the launch is sure to come, and no other thread's can be ordered between the two, so that
 // it may take its place in a stream with its buffer. `opening` may be NULL.
 bool follows_at_once(const PtxInst *opening, const PtxInst *launch);

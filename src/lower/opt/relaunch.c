@@ -65,11 +65,8 @@ static void store_in_team(Builder *here, const PtxInst *opening, const PtxInst *
                    is_register(first->items, buffer)) {
             first->items[0] = place;
             change_space(here->program, copy, "shared");
-        } else if (inst->op == PTX_OP_SETP && inst->operand_count == 3 &&
-                   ptx_has_modifier(inst, "eq") && first->kind == PTX_REGISTER &&
-                   is_register(&inst->operands[1], buffer) &&
-                   inst->operands[2].kind == PTX_INTEGER && !inst->operands[2].value) {
-            copy->operands[1] = integer(1); // the test for NULL
+        } else if (tests_for_null(inst, buffer) && first->kind == PTX_REGISTER) {
+            copy->operands[1] = integer(1);
         } else if (inst->operand_count && is_register(first, buffer)) {
             buffer = NULL;
         }

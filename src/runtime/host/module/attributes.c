@@ -5,9 +5,11 @@
 cudaError_t set_attribute(const BroodManifest *manifest, BroodName name,
                           enum cudaFuncAttribute attribute, int value) {
     typedef int Setter(cudaFunction_t function, int attribute, int value);
+    static Setter *_Atomic set;
+    if (!set) set = (Setter *)find_in_driver("cuFuncSetAttribute");
     cudaFunction_t function;
     TRY(cudaGetFuncBySymbol(&function, named(manifest, name)));
-    return ((Setter *)find_in_driver("cuFuncSetAttribute"))(function, attribute, value);
+    return set(function, attribute, value);
 }
 
 // The kernel's entry in the current context's manifest, or NULL.
