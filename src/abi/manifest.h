@@ -71,6 +71,7 @@ typedef struct BroodGraphEntry {
     BroodName worker, dispatcher;
     uint32_t traits;
     uint32_t twins_launch;       // so that its work may grow after the host's grid has ended
+    uint32_t has_many_streams;   // or may have, so that NVIDIA's runtime runs grids side by side
     uint32_t block_warps;        // of the largest block
     uint32_t block_shared;       // the most shared memory of a block, where launches tell
     uint32_t warp_shared;        // the same for each warp

@@ -199,6 +199,12 @@ static bool is_scan(const Trips *trips) {
     return false;
 }
 
+// Whether it may give another value on each trip, though its own sources do not.
+static bool is_fresh_read(const Trips *trips, const PtxInst *inst) {
+    return reads_what_may_change(trips, inst) &&
+           !(base_of(inst) && is_fixed(trips, &inst->operands[0], 0));
+}
+
 // ---- Retries ----
 
 // Whether the loop gets it from links alone: reads whose results decide their next addresses. With
@@ -211,9 +217,8 @@ static bool follows_links(const Trips *trips, PtxOperand *operand, bool never_st
         if (never_stays && (inst->guard.kind != PTX_NONE || inst->op == PTX_OP_SELP ||
                             !runs_once_a_trip(trips, inst)))
             return false;
-        if (!reads_what_may_change(trips, inst)) continue;
+        if (!is_fresh_read(trips, inst)) continue;
         if (!base_of(inst)) return false;
-        if (is_fixed(trips, &inst->operands[0], 0)) continue;
         Sources of_address = sources_of(trips, base_of(inst));
         if (!holds(&of_address.all, inst)) return false;
         has_link = true;
@@ -276,8 +281,6 @@ bool starts_over(const PtxFlow *flow, const Uses *uses, const Loop *loop,
             writers_in_loop(&trips, (PtxOperand[]){of_register(*reg)}).count)
             return false;
     VEC_EACH (inst, &sources.all)
-        if (reads_what_may_change(&trips, *inst) &&
-            !(base_of(*inst) && is_fixed(&trips, &(*inst)->operands[0], 0)))
-            return false;
+        if (is_fresh_read(&trips, *inst)) return false;
     return true;
 }

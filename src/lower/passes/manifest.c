@@ -93,9 +93,17 @@ static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
     return entry;
 }
 
+// Each block has a stream of its own.
+static bool may_have_many_streams(const Graph *graph) {
+    VEC_EACH (kernel, &graph->kernels)
+        if (has_all(*kernel, BROOD_IMPLICIT | BROOD_WIDE)) return true;
+    return graph->traits & (BROOD_UNORDERED | BROOD_STREAMS);
+}
+
 static BroodGraphEntry graph_entry(Writer *writer, const Graph *graph) {
     BroodGraphEntry entry = {.traits = graph->traits,
                              .twins_launch = graph->twins_launch,
+                             .has_many_streams = may_have_many_streams(graph),
                              .block_warps = graph->block_warps,
                              .block_shared = graph->block_shared,
                              .warp_shared = graph->warp_shared,

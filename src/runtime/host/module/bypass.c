@@ -72,25 +72,16 @@ static bool has_tally(Context *context, uint32_t index, const Launch *launch) {
     return tally->state == TALLY_KNOWN;
 }
 
-static uint32_t graph_traits(const Context *context, uint32_t index) {
-    return graphs_of(context->manifest)[kernels_of(context->manifest)[index].graph].traits;
-}
-
-// Each block has a stream of its own.
-static bool may_have_many_streams(const Context *context, uint32_t index) {
-    const BroodKernelEntry *kernels = kernels_of(context->manifest);
-    for (uint32_t i = 0; i < context->manifest->kernel_count; i++)
-        if (kernels[i].graph == kernels[index].graph && kernels[i].traits & BROOD_IMPLICIT &&
-            kernels[i].traits & BROOD_WIDE)
-            return true;
-    return graph_traits(context, index) & (BROOD_UNORDERED | BROOD_STREAMS);
+static const BroodGraphEntry *graph_of(const Context *context, uint32_t index) {
+    return &graphs_of(context->manifest)[kernels_of(context->manifest)[index].graph];
 }
 
 static double least_ms(const Context *context, uint32_t index, const Launch *launch,
                        double launches) {
     dim3 grid = launch->config.gridDim;
     double each = MS_IN_ORDER / ((double)grid.x * grid.y * grid.z);
-    if (each < MS_SIDE_BY_SIDE || may_have_many_streams(context, index)) each = MS_SIDE_BY_SIDE;
+    if (each < MS_SIDE_BY_SIDE || graph_of(context, index)->has_many_streams)
+        each = MS_SIDE_BY_SIDE;
     return launches * each;
 }
 
@@ -103,7 +94,7 @@ static bool is_worth_trying(const Context *context, uint32_t index, const Launch
 // So few real grids seldom make up for a dispatcher.
 bool starts_bypassed(const Context *context, uint32_t index, const Launch *launch) {
     const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
-    return kernel->is_bounded && graph_traits(context, index) & BROOD_ALWAYS_REAL &&
+    return kernel->is_bounded && graph_of(context, index)->traits & BROOD_ALWAYS_REAL &&
            least_ms(context, index, launch, most_calls(kernel, launch)) <= MS_TO_RISK;
 }
 
