@@ -299,8 +299,10 @@ template <int Cycles> __global__ void launch_timed_grids() {
 
 __global__ void launch_real_grids() { count_as_real_grid<<<1, 32, UNORDERED>>>(); }
 
-template <int Blocks> __global__ void launch_real_chains() {
-    for (int i = 0; i < 2; i++) count_as_real_grid<<<Blocks, 32>>>();
+template <int Blocks, bool EndsLight = false> __global__ void launch_real_chains() {
+    count_as_real_grid<<<Blocks, 32>>>();
+    if (EndsLight) count_after_cycles<0><<<Blocks, 1>>>();
+    else count_as_real_grid<<<Blocks, 32>>>();
 }
 
 // The host's grid is not run by a team, so these scenarios start one level down.
@@ -440,6 +442,8 @@ int main() {
         run(name, launch_timed_grids<0>);
     run("crowd of real grids", launch_real_chains<33>, 96);
     run("one real grid fewer", launch_real_chains<33>, 95);
-    run("many small real chains", launch_real_chains<1>, 24);
-    run("one small real chain fewer", launch_real_chains<1>, 23);
+    run("many small real chains", launch_real_chains<1, true>, 24);
+    run("one small real chain fewer", launch_real_chains<1, true>, 23);
+    run("eight like chains", launch_real_chains<1>, 8);
+    run("seven like chains", launch_real_chains<1>, 7);
 }

@@ -78,6 +78,8 @@ PAIRS = (
     ("known_slow", "slow grids again", "forecast under trial"),
     ("real_batch", "crowd of real grids", "one real grid fewer"),
     ("real_batch", "many small real chains", "one small real chain fewer"),
+    ("batch_levels", "eight like chains", "seven like chains"),
+    ("batch_levels", "crowd of real grids", "many small real chains"),
     *(("independent", f"{kind} apart", f"{kind} meet") for kind in SLICES),
     ("no_barrier", "guarded grids apart", "guarded grids meet"),
     ("member_batch", "whole grids apart", "whole grids meet"),

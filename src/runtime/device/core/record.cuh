@@ -27,7 +27,15 @@ typedef struct __align__(16) Record {
     uint32_t grid_x, grid_yz;
 
     uint32_t block, shared_bytes;
-    Ref tail_last, leftovers;
+    union {
+        struct {
+            Ref tail_last, leftovers;
+        };
+        struct {
+            uint32_t further_levels; // of a batch; see levels.cuh
+            Ref second_level;
+        };
+    };
 
     // A grid is handed out in chunks of blocks. A block's own record has its index here instead.
     union {

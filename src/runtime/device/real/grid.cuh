@@ -7,6 +7,17 @@
 // A batch's arguments are the records that it stands for. It has a row of blocks for each.
 INLINE Ref *batch_members(Ref batch) { return (Ref *)(record_at(batch) + 1); }
 
+// Levels hold up the chains that leave them, and need many places at once. A poll could wait for
+// either.
+INLINE bool may_have_levels(void) {
+    return GRAPH_HAS(BROOD_BATCHES) && GRAPH_HAS(BROOD_IMPLICIT | BROOD_STREAMS) &&
+           !GRAPH_HAS(BROOD_POLLS);
+}
+
+INLINE Ref further_level(const Record *batch, uint32_t index) {
+    return batch->second_level + index * size_units(batch->size);
+}
+
 INLINE void begin_real_block(void) {
     if (!SELF_HAS(BROOD_IMPLICIT)) return;
     Ref *stream = real_block_stream();
@@ -30,6 +41,7 @@ INLINE uint32_t block_width_in_batch(Ref ref) {
 // The same for a batch form. False if the thread lies past the end of its block or its grid.
 EXPORT uint32_t brood_batch_begin(void) {
     Ref ref = __ldg(&batch_members(SETTING(real_record))[blockIdx.y]);
+    if (may_have_levels() && !ref) return false;
     uint2 grid = __ldg((const uint2 *)&record_at(ref)->grid_x);
     uint32_t x = blockIdx.x, y = 0, z = 0;
     if (!FACT(BROOD_OWN_BLOCK) && threadIdx.x >= block_width_in_batch(ref)) return false;
@@ -124,6 +136,21 @@ EXPORT void brood_batch_end(void) {
     finish_real(ref);
 }
 
+// Frees the records of a row but for the last, which then stands for them all.
+INLINE Ref pass_levels(const Record *batch, uint32_t row, Ref first) {
+    Ref last = first, parent = record_at(first)->links.parent;
+#pragma unroll 1
+    for (uint32_t i = 0; i < batch->further_levels; i++) {
+        uint32_t size = record_at(last)->size;
+        Ref next = batch_members(further_level(batch, i))[row];
+        if (!next) break;
+        free_record(last, size);
+        last = next;
+    }
+    if (last != first) record_at(last)->links.parent = parent;
+    return last;
+}
+
 // The end of the grid before it has made that grid's writes visible.
 EXPORT void brood_finish(void) {
     Ref ref = SETTING(real_record);
@@ -133,11 +160,14 @@ EXPORT void brood_finish(void) {
              member = blockIdx.x * blockDim.x + threadIdx.x;
     Ref own = member < count ? ref : 0;
     if (own && size & REAL_BATCH) own = batch_members(ref)[member];
+    bool has_levels = may_have_levels() && size & REAL_BATCH && job->further_levels;
+    if (own && has_levels) own = pass_levels(job, member, own);
     if (own) finish_real(own);
     __syncthreads();
     if (threadIdx.x != 0) return;
     if (size & REAL_BATCH) {
         if (atomicAdd(&job->links.pending, 1) != gridDim.x) return;
+        if (has_levels) free_units(job->second_level, job->further_levels * size_units(size));
         free_record(ref, size);
     }
     count_job(SETTING(job_kinds), -1);

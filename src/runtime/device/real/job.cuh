@@ -11,6 +11,7 @@ typedef struct Job {
     Ref head;             // 0 for no job
     Ref last, parent;     // the record that was launched last, and the one that counts their chain
     uint32_t launches;    // that it has counted against NVIDIA's limit, its finisher among them
+    uint32_t level;       // of a batch, that is to be launched next
     uint32_t idle_rounds; // for which it has waited for its chain's next piece
     cudaStream_t stream;
 } Job;

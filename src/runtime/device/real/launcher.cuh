@@ -1,7 +1,7 @@
 // A launcher is a warp of the dispatcher that makes launches, on the orders of its first warp.
 #pragma once
 
-#include "runtime/device/real/job.cuh"
+#include "runtime/device/real/levels.cuh"
 
 enum { LAUNCHERS = GRID_LAUNCHERS + 1, WORKERS_LAUNCHER = GRID_LAUNCHERS, MOST_JOBS = 16 };
 
@@ -87,7 +87,10 @@ INLINE void end_part(Part part) {
 INLINE uint32_t fill_window(Launcher *self) {
     take_from_queue(&self->window, self->first, self->count);
     if (!GRAPH_HAS(BROOD_BATCHES) || !self->joining) return self->count;
-    return join_in_batches(&self->window, self->count, self->joining, self - brood_launchers);
+    uint32_t index = self - brood_launchers;
+    uint32_t left = join_in_batches(&self->window, self->count, self->joining, index);
+    if (may_have_levels()) add_all_levels(&self->window, index);
+    return left;
 }
 
 INLINE bool is_ahead(const volatile Launcher *other, const Launcher *self) {
@@ -127,7 +130,11 @@ INLINE void do_task(Launcher *self, uint32_t task, const Processor *processor) {
         }
         self->parts[lane] = Part{};
         sync_warp();
-        if (has_grids && job.head) plan_round(&job, &self->parts[lane * lanes], lanes);
+        if (has_grids && job.head) {
+            if (!job.last && has_levels(job.head))
+                plan_levels(&job, &self->parts[lane * lanes], lanes);
+            else plan_round(&job, &self->parts[lane * lanes], lanes);
+        }
         sync_warp();
         Part part = has_grids ? self->parts[lane] : Part{};
         uint32_t job_lanes = low_bits(lanes) << (lane & -lanes);

@@ -10,7 +10,7 @@ enum { GRID_LAUNCHERS = BROOD_DISPATCHER_THREADS / 32 - 2 };
 enum { WINDOW = 1024, GROUPS = 32, ROWS_AT_ONCE = 8 };
 
 // Which grids may join a batch. Unless there are many, large ones are better off as themselves, and
-// those with successors in chains of their own.
+// those with successors in chains of their own, if these could not form levels.
 typedef enum Joining { JOINS_NONE, JOINS_SMALL_AND_LAST, JOINS_SMALL, JOINS_ALL } Joining;
 
 // The grids of the windows that could be one launch.
@@ -23,7 +23,10 @@ typedef struct Group {
 
 typedef struct Window {
     Ref heads[WINDOW];
-    uint8_t group_of[WINDOW]; // GROUPS for none
+    union {
+        uint8_t group_of[WINDOW];            // GROUPS for none
+        Ref successors[MOST_LEVELLED_GRIDS]; // of a batch that is getting levels
+    };
 } Window;
 
 __shared__ Group brood_groups[GROUPS];
@@ -117,6 +120,13 @@ INLINE uint32_t find_group(uint64_t key, uint32_t blocks, const Ref *ref) {
     return index;
 }
 
+// Only a guess, since a named stream may still grow.
+INLINE bool leads_own_chain(const Record *record) {
+    Ref next = record->links.next;
+    return next && !(may_have_levels() && next < NEXT_DONE &&
+                     load_relaxed_wide(&record_at(next)->batch_key));
+}
+
 // The whole warp calls.
 INLINE void count_groups(Window *window, uint32_t count, Joining joining) {
 #pragma unroll 1
@@ -131,7 +141,7 @@ INLINE void count_groups(Window *window, uint32_t count, Joining joining) {
             uint32_t small =
                 kernel_polls(record->kernel % 0x10000) ? SMALL_POLLING_GRID : SMALL_REAL_GRID;
             if (joining != JOINS_ALL &&
-                (quad.z > small) | (record->links.next != 0 & joining != JOINS_SMALL))
+                (quad.z > small || (joining != JOINS_SMALL && leads_own_chain(record))))
                 blocks[row] = 0;
         }
         sync_warp(); // or each load would wait for the row before
