@@ -17,7 +17,7 @@ function(add_build_tests script)
   endforeach()
 endfunction()
 add_build_tests(builds.py LikeNvcc Failures Linking Projects)
-add_build_tests(outputs.py DeviceCode LinkErrors)
+add_build_tests(outputs.py DeviceCode Architectures LinkErrors)
 add_build_tests(surroundings.py Cross OldLibc BuildTools FirstRelease)
 
 # Built on request, in a tree that is configured as docs/testing.md says.

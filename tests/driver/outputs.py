@@ -1,5 +1,6 @@
 """Outputs other than programs, and device links that fail."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from cubin import sections
 from harness import BROODCC, NVCC, TOOLKIT, Builds, main
 
 ARCH = "-arch=sm_90"
+SM_80 = "-gencode=arch=compute_80,code=sm_80"
 LAUNCHES = "__global__ void child() {}\n__global__ void parent() { child<<<1, 1>>>(); }\n"
 
 
@@ -84,6 +86,28 @@ class DeviceCode(Builds):
             made.append(sections(self.folder / self.link("statics.o")))
         self.assertTrue(made[0])
         self.assertEqual(made[0], made[1])
+
+
+class Architectures(Builds):
+    def images(self, *arguments):
+        """The machine code and PTX that a device link packs, and its other messages."""
+        said = self.succeed(BROODCC, "--brood-strict", "-v", "-dlink", *arguments).stderr
+        messages = [line for line in said.splitlines() if not line.startswith("#$ ")]
+        return set(re.findall(r"kind=(\w+),sm=(\w+),file=[^=]*?\.brood\.", said)), messages
+
+    def test_ptx_that_the_link_does_not_name_is_lowered_too(self):
+        self.write("launches.cu", LAUNCHES)
+        self.build("-arch=sm_90a", "-dc", "launches.cu")
+        wanted = {("elf", "90a"), ("ptx", "90a"), ("ptx", "90")}
+        self.assertEqual(self.images("-arch=sm_90a", "launches.o"), (wanted, []))
+
+    def test_and_left_out_if_it_cannot_be(self):
+        lacking = "#if __CUDA_ARCH__ >= 900\n__device__ void f();\n#else\n#define f()\n#endif\n"
+        self.write("launches.cu", lacking + LAUNCHES.replace("{}", "{ f(); }"))
+        self.build(SM_80, "-gencode=arch=compute_90,code=compute_90", "-dc", "launches.cu")
+        images, messages = self.images(SM_80, "launches.o")
+        self.assertEqual(images, {("elf", "80"), ("ptx", "80")})
+        self.assertRegex("".join(messages), "code for compute_90 is left out: .*_Z1fv")
 
 
 class LinkErrors(Builds):

@@ -196,8 +196,9 @@ static Unit unit_for(const char *architectures, const char *options) {
     Unit unit = {0};
     Strings names = split(architectures);
     VEC_EACH (name, &names)
-        VEC_PUSH(arena, &unit.entries,
-                 (ContainerEntry){.architecture = *name, .ptxas_options = split(options)});
+        VEC_PUSH(
+            arena, &unit.entries,
+            (ContainerEntry){.architecture = *name, .ptx = *name, .ptxas_options = split(options)});
     return unit;
 }
 
@@ -213,12 +214,15 @@ static const char *choose(const char *asked, const char *first, const char *seco
     VEC_PUSH(arena, &inputs.ours, unit_for(first, ""));
     VEC_PUSH(arena, &inputs.ours, unit_for(second, ""));
     Targets targets = targets_choose(arena, &steps, &inputs, OLDEST_LOWERED);
+    targets_add_implied(arena, &inputs, OLDEST_LOWERED, &targets);
     Strings words = {0};
-    VEC_EACH (target, &targets)
-        VEC_PUSH(arena, &words,
-                 arena_format(arena, "%s:%s+%s", target->architecture,
-                              target->units.items[0].architecture,
-                              target->units.items[1].architecture));
+    VEC_EACH (target, &targets) {
+        Text word = {.arena = arena};
+        text_format(&word, "%s%s", target->is_ptx_only ? "ptx" : "", target->architecture);
+        VEC_EACH (unit, &target->units)
+            text_format(&word, "%c%s", unit == target->units.items ? ':' : '+', unit->architecture);
+        VEC_PUSH(arena, &words, word.bytes);
+    }
     return join(words);
 }
 
@@ -230,6 +234,10 @@ static void test_targets(void) {
     CHECK_TEXT(choose("sm_90 sm_90a", "90 90a", "80"), "90:90+80|90a:90a+80");
     CHECK_TEXT(choose("sm_103f sm_120", "100f", "90"), "103f:100f+90");
     CHECK_TEXT(choose("sm_100", "90a", "100"), "");
+    CHECK_TEXT(choose("sm_80", "80 90", "80 86"), "80:80+80|ptx86:80+86|90:90+86");
+    CHECK_TEXT(choose("sm_90a", "90 90a", "80"), "90a:90a+80|ptx90:90+80");
+    CHECK_TEXT(choose("sm_90", "90", "75 80 90"), "90:90+90");
+    CHECK_TEXT(choose("sm_80", "52 80", "61 80"), "80:80+80|70:52+61");
 
     Target target = {0};
     const char *options[] = {"-v --compile-only -warn-spills -maxrregcount=64",

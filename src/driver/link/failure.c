@@ -24,8 +24,9 @@ static Text faults_of_program(Arena *arena, const char *messages) {
     return faults;
 }
 
-static const char *first_error(Arena *arena, const char *messages) {
-    Strings lines = words_split(arena, messages, "\n");
+const char *failure_reason(Build *build, size_t logged) {
+    if (*build->error.message) return arena_string(build->arena, build->error.message);
+    Strings lines = words_split(build->arena, text_string(&build->log) + logged, "\n");
     VEC_EACH (line, &lines) {
         if (!starts_with(*line, "#$ ") && (strstr(*line, "error") || strstr(*line, "fatal")))
             return *line;
@@ -33,34 +34,49 @@ static const char *first_error(Arena *arena, const char *messages) {
     return "a tool refused the lowered code";
 }
 
-const char *failure_recover(Build *build, const Step *nvlink, size_t logged) {
-    Arena *arena = build->arena;
-    if (process_deferred_signal() || build->options.dump_after) return NULL;
+typedef struct Trial {
+    bool links;
+    int status;
+    Text faults;
+} Trial;
+
+// Leaves the build's own failure as it was.
+static Trial try_nvlink(Build *build, const Step *nvlink) {
     Error error = build->error;
     int status = build->status;
-    size_t ours_end = build->log.length;
-
+    size_t logged = build->log.length;
     build->error = (Error){0};
-    Step trial = step_redirect(arena, nvlink, build_scratch_file(build, "trial.cubin"));
-    bool links = build_run(build, &trial);
-    Text faults = faults_of_program(arena, text_string(&build->log) + ours_end);
-    int nvlink_status = build->status;
-    build_rewind_log(build, ours_end);
+    Step step = step_redirect(build->arena, nvlink, build_scratch_file(build, "trial.cubin"));
+    Trial trial = {.links = build_run(build, &step)};
+    trial.status = build->status;
+    trial.faults = faults_of_program(build->arena, text_string(&build->log) + logged);
+    build_rewind_log(build, logged);
+    build->error = error;
+    build->status = status;
+    return trial;
+}
 
-    if (links && !build->options.strict) {
-        const char *reason =
-            *error.message ? error.message : first_error(arena, text_string(&build->log) + logged);
-        build_rewind_log(build, logged);
-        return arena_format(arena, "device launches are left to NVIDIA's runtime: %s", reason);
-    }
-    if (!links && faults.length > 0) {
-        build_rewind_log(build, logged);
-        build_say(build, "%s", faults.bytes);
-        build->status = nvlink_status;
-    } else {
-        build->error = error;
-        build->status = status;
-    }
+static bool is_final(const Build *build) {
+    return process_deferred_signal() || build->options.dump_after;
+}
+
+bool failure_may_be_cured(Build *build, const Step *nvlink) {
+    return !is_final(build) && try_nvlink(build, nvlink).faults.length == 0;
+}
+
+const char *failure_recover(Build *build, const Step *nvlink, size_t logged) {
+    if (is_final(build)) return NULL;
+    Trial trial = try_nvlink(build, nvlink);
+    if (trial.links ? build->options.strict : trial.faults.length == 0) return NULL;
+
+    const char *reason = failure_reason(build, logged);
+    build_rewind_log(build, logged);
+    build->error = (Error){0};
+    if (trial.links)
+        return arena_format(build->arena, "device launches are left to NVIDIA's runtime: %s",
+                            reason);
+    build_say(build, "%s", trial.faults.bytes);
+    build->status = trial.status;
     return NULL;
 }
 

@@ -4,6 +4,11 @@
 
 #include "driver/link/inputs.h"
 
+// The first error of an attempt that began when the log had `logged` bytes.
+const char *failure_reason(Build *build, size_t logged);
+// Whether another attempt is worth its time: the program itself lacks and repeats no symbol.
+bool failure_may_be_cured(Build *build, const Step *nvlink);
+
 // After the lowered link has failed. If nvcc's own would succeed, takes the failure back and
 // returns a note about it. If not, returns NULL and leaves the failure that is closest to the
 // cause.

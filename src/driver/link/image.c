@@ -78,6 +78,7 @@ static bool link_target(Image *image, const Target *target) {
     WORDS_ADD(arena, &step.words, arena_format(arena, "--arch=sm_%s", target->architecture),
               "--ignore-host-info", arena_format(arena, "--register-link-binaries=%s", list),
               machine_code(image, target, false));
+    if (target->is_implied) WORDS_ADD(arena, &step.words, "--suppress-arch-warning");
     if (target->split.table.length) WORDS_ADD(arena, &step.words, table_code(image, target));
     if (!foreign_files(build, image->inputs, &step.words)) return false;
     WORDS_ADD(arena, &step.words, image->inputs->device_runtime);
@@ -120,8 +121,9 @@ static bool prepare_target(Image *image, const Target *target, Steps *steps) {
     if (build->options.device != DEVICE_GPU) return true;
     VEC_PUSH(arena, steps, ptxas_step(image, target, ptx, machine_code(image, target, false)));
     add_part(image, &image->parts, "ptx", lowered->architecture, ptx);
-    add_part(image, &image->code, "elf", target->architecture,
-             machine_code(image, target, image->is_linked));
+    if (!target->is_ptx_only) // which is assembled all the same, to see that the driver can
+        add_part(image, &image->code, "elf", target->architecture,
+                 machine_code(image, target, image->is_linked));
     if (!table->length) return true;
 
     ptx = image_file(image, arena_format(arena, "table_%s.ptx", lowered->architecture));

@@ -12,6 +12,8 @@ typedef struct Target {
     SplitProgram split;       // the same in two parts, where it is to be assembled
     bool needs_linker;        // the lowered code refers to device code that it does not hold
     bool is_relocatable;      // see lower.h
+    bool is_implied;          // by the objects: the link does not name it
+    bool is_ptx_only;         // the machine code of a named target comes first on its GPUs
 } Target;
 
 typedef VEC(Target) Targets;

@@ -24,11 +24,12 @@ typedef struct Link {
     Strings notes;
     const char *obstacle; // one that holds for every target
     LowerTwins twins;
-    Text manifests;  // one for each lowered program
-    bool is_closed;  // see closed.h
-    bool is_lowered; // for some target
-    bool is_needed;  // some unit launches or waits on the device
-    bool is_raised;  // the build asked for an architecture that is too old to lower for
+    Text manifests;     // one for each lowered program
+    bool is_closed;     // see closed.h
+    bool is_lowered;    // for some target
+    bool is_needed;     // some unit launches or waits on the device
+    bool is_raised;     // the build asked for an architecture that is too old to lower for
+    bool omits_implied; // targets, after an attempt with them has failed
 } Link;
 
 static void add_note(Link *link, const char *note) {
@@ -183,16 +184,10 @@ static bool lower_target(Link *link, Target *target) {
 
 // ---- All targets ----
 
-static bool have_same_units(const Target *one, const Target *other) {
-    for (size_t i = 0; i < one->units.count; i++)
-        if (one->units.items[i].ptx != other->units.items[i].ptx) return false;
-    return true;
-}
-
 static bool lower_missing_targets(Link *link) {
     VEC_EACH (target, &link->targets) {
         if (target->lowered.ptx) continue;
-        if (target != link->targets.items && have_same_units(target - 1, target)) {
+        if (target != link->targets.items && targets_have_same_units(target - 1, target)) {
             target->lowered = target[-1].lowered;
             target->split = target[-1].split;
             target->needs_linker = target[-1].needs_linker;
@@ -265,11 +260,20 @@ static void raise_old_targets(Link *link, const Steps *steps) {
     link->is_raised = true;
 }
 
+static void choose_targets(Link *link, const Steps *steps) {
+    Arena *arena = link->build->arena;
+    link->obstacle = NULL;
+    link->targets = targets_choose(arena, steps, &link->inputs, "0");
+    raise_old_targets(link, steps);
+    // Only the stub tells the driver what to link.
+    if (steps_find(steps, STEP_LINK_STUB) && !link->omits_implied)
+        targets_add_implied(arena, &link->inputs, OLDEST_LOWERED, &link->targets);
+}
+
 // Leaves `*is_written` false where nvcc's own steps are to run.
 static bool link_lowered(Link *link, const Steps *steps, bool *is_written) {
     Build *build = link->build;
-    link->targets = targets_choose(build->arena, steps, &link->inputs, "0");
-    raise_old_targets(link, steps);
+    choose_targets(link, steps);
     if (link->targets.count == 0)
         add_note(link, "nothing is lowered: the objects have no architecture in common");
 
@@ -283,28 +287,59 @@ static bool link_lowered(Link *link, const Steps *steps, bool *is_written) {
                                        is_lowered ? &link->manifests : NULL);
 }
 
+static void take_attempt_back(Link *link, size_t logged, bool *is_written) {
+    build_rewind_log(link->build, logged);
+    link->build->error = (Error){0};
+    link->notes = (Strings){0};
+    *is_written = false;
+}
+
 // ptxas may fail to fit a twin in its worker's registers, though it takes the kernel itself. Real
 // grids can run what the worker then leaves out.
 static bool link_with_fewer_twins(Link *link, const Steps *steps, bool *is_written) {
     Build *build = link->build;
     size_t logged = build->log.length;
-    while (!link_lowered(link, steps, is_written)) {
+    for (link->twins = TWINS_ALL; !link_lowered(link, steps, is_written); link->twins++) {
         bool was_refused = *is_written && !*build->error.message && !process_deferred_signal();
         if (!was_refused || link->twins == TWINS_NEEDED || build->options.dump_after) return false;
-        build_rewind_log(build, logged);
-        build->status = 0;
-        link->notes = (Strings){0};
-        link->twins++;
-        *is_written = false;
+        take_attempt_back(link, logged, is_written);
     }
     return true;
+}
+
+// An architecture that the link does not name must not cost it those that it does.
+static bool link_named_targets(Link *link, const Steps *steps, size_t logged, bool *is_written) {
+    Build *build = link->build;
+    Text names = {.arena = build->arena};
+    VEC_EACH (target, &link->targets) {
+        if (target->is_implied) text_format(&names, " compute_%s", target->architecture);
+    }
+    if (names.length == 0 || process_deferred_signal()) return false;
+    const char *reason = failure_reason(build, logged);
+    take_attempt_back(link, logged, is_written);
+    link->omits_implied = true;
+    if (!link_with_fewer_twins(link, steps, is_written)) return false;
+    if (*is_written)
+        build_say(build, "broodcc: note: the objects' code for%s is left out: %s\n", names.bytes,
+                  reason);
+    return true;
+}
+
+static bool link_with_less_code(Link *link, const Steps *steps, bool *is_written) {
+    Build *build = link->build;
+    size_t logged = build->log.length;
+    if (link_with_fewer_twins(link, steps, is_written)) return true;
+    if ((build->options.strict && link->notes.count > 0) ||
+        !failure_may_be_cured(build, steps_find(steps, STEP_NVLINK)))
+        return false;
+    return link_named_targets(link, steps, logged, is_written);
 }
 
 static bool link_one_way_or_another(Link *link, const Steps *steps) {
     Build *build = link->build;
     size_t logged = build->log.length;
     bool is_written = false;
-    if (!link_with_fewer_twins(link, steps, &is_written)) {
+    if (!link_with_less_code(link, steps, &is_written)) {
         const char *note = failure_recover(build, steps_find(steps, STEP_NVLINK), logged);
         if (!note) return false;
         build_say(build, "broodcc: note: %s\n", note);

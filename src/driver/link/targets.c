@@ -52,14 +52,26 @@ static const char *raise_to_meet(const Unit *unit, const char *real) {
     return oldest ? oldest : real;
 }
 
-static bool fill_target(Arena *arena, const Inputs *inputs, Target *target) {
-    VEC_EACH (unit, &inputs->ours) target->architecture = raise_to_meet(unit, target->architecture);
+static Target make_target(Arena *arena, const Inputs *inputs, const char *architecture) {
+    Target target = {.architecture = architecture};
     VEC_EACH (unit, &inputs->ours) {
-        const ContainerEntry *entry = best_entry(unit, target->architecture);
-        if (!entry) return false;
-        VEC_PUSH(arena, &target->units, *entry);
+        const ContainerEntry *entry = best_entry(unit, architecture);
+        if (entry) VEC_PUSH(arena, &target.units, *entry);
     }
-    return true;
+    return target;
+}
+
+static bool is_whole(const Target *target, const Inputs *inputs) {
+    return target->units.count == inputs->ours.count;
+}
+
+static const char *at_least(const char *architecture, const char *oldest) {
+    return compare_architectures(architecture, oldest) < 0 ? oldest : architecture;
+}
+
+static void sort_targets(Targets *targets) {
+    if (targets->count > 1)
+        qsort(targets->items, targets->count, sizeof *targets->items, compare_targets);
 }
 
 Targets targets_choose(Arena *arena, const Steps *steps, const Inputs *inputs, const char *oldest) {
@@ -68,16 +80,57 @@ Targets targets_choose(Arena *arena, const Steps *steps, const Inputs *inputs, c
     VEC_EACH (step, steps) {
         const char *name = step->kind == STEP_NVLINK ? words_rest(&step->words, "--arch=") : NULL;
         if (!name || !strchr(name, '_')) continue;
-        Target target = {.architecture = strchr(name, '_') + 1};
-        if (compare_architectures(target.architecture, oldest) < 0) target.architecture = oldest;
-        if (!fill_target(arena, inputs, &target) || words_contain(&chosen, target.architecture))
-            continue;
+        const char *architecture = at_least(strchr(name, '_') + 1, oldest);
+        VEC_EACH (unit, &inputs->ours) architecture = raise_to_meet(unit, architecture);
+        Target target = make_target(arena, inputs, architecture);
+        if (!is_whole(&target, inputs) || words_contain(&chosen, target.architecture)) continue;
         VEC_PUSH(arena, &chosen, target.architecture);
         VEC_PUSH(arena, &targets, target);
     }
-    if (targets.count > 1)
-        qsort(targets.items, targets.count, sizeof *targets.items, compare_targets);
+    sort_targets(&targets);
     return targets;
+}
+
+bool targets_have_same_units(const Target *one, const Target *other) {
+    if (one->units.count != other->units.count) return false;
+    for (size_t i = 0; i < one->units.count; i++)
+        if (one->units.items[i].ptx != other->units.items[i].ptx) return false;
+    return true;
+}
+
+// One for each architecture that some unit was compiled for, and that all can serve.
+static Targets possible_targets(Arena *arena, const Inputs *inputs, const char *oldest) {
+    Targets targets = {0};
+    Strings seen = {0};
+    VEC_EACH (unit, &inputs->ours) {
+        VEC_EACH (entry, &unit->entries) {
+            const char *architecture = at_least(entry->architecture, oldest);
+            if (words_contain(&seen, architecture)) continue;
+            VEC_PUSH(arena, &seen, architecture);
+            Target target = make_target(arena, inputs, architecture);
+            if (is_whole(&target, inputs)) VEC_PUSH(arena, &targets, target);
+        }
+    }
+    sort_targets(&targets);
+    return targets;
+}
+
+// Machine code runs on the later GPUs of its generation too.
+static bool shares_gpus(const Target *one, const Target *other) {
+    return number_of(one->architecture) / 10 == number_of(other->architecture) / 10;
+}
+
+void targets_add_implied(Arena *arena, const Inputs *inputs, const char *oldest, Targets *targets) {
+    Targets possible = possible_targets(arena, inputs, oldest);
+    VEC_EACH (implied, &possible) {
+        bool is_new = true;
+        VEC_EACH (target, targets) {
+            is_new &= !targets_have_same_units(target, implied);
+            implied->is_ptx_only |= !target->is_implied && shares_gpus(target, implied);
+        }
+        implied->is_implied = true;
+        if (is_new) VEC_PUSH(arena, targets, *implied);
+    }
 }
 
 bool targets_is_for_ptxas_alone(const char *option) {

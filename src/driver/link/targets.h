@@ -10,6 +10,10 @@ bool architecture_accepts(const char *real, const char *virtual_architecture);
 // rises to meet it, as it would in the driver's own linker. One that cannot be met is left out.
 // Targets older than `oldest` rise to that.
 Targets targets_choose(Arena *arena, const Steps *steps, const Inputs *inputs, const char *oldest);
+// On a GPU that the link does not name, the driver links what the objects hold for that GPU. This
+// appends a target for each such program that `targets` lack, and none older than `oldest`.
+void targets_add_implied(Arena *arena, const Inputs *inputs, const char *oldest, Targets *targets);
+bool targets_have_same_units(const Target *one, const Target *other);
 
 // Whether nvcc gives this option to ptxas, and never to the driver's compiler.
 bool targets_is_for_ptxas_alone(const char *option);
