@@ -101,7 +101,17 @@ class Architectures(Builds):
         wanted = {("elf", "90a"), ("ptx", "90a"), ("ptx", "90")}
         self.assertEqual(self.images("-arch=sm_90a", "launches.o"), (wanted, []))
 
-    def test_and_left_out_if_it_cannot_be(self):
+    def test_an_object_that_lacks_one_is_left_out_of_it(self):
+        both = [SM_80, "-gencode=arch=compute_90,code=sm_90"]
+        self.write("launches.cu", LAUNCHES)
+        self.build(*both, "-dc", "launches.cu")
+        self.build(ARCH, "-dc", "leaf.cu")
+        images, messages = self.images(*both, "launches.o", "leaf.o")
+        self.assertEqual({sm for kind, sm in images if kind == "elf"}, {"80", "90"})
+        theirs = self.succeed(NVCC, *both, "-dlink", "launches.o", "leaf.o").stderr
+        self.assertEqual(messages, theirs.splitlines())
+
+    def test_unnamed_ptx_that_fails_is_left_out(self):
         lacking = "#if __CUDA_ARCH__ >= 900\n__device__ void f();\n#else\n#define f()\n#endif\n"
         self.write("launches.cu", lacking + LAUNCHES.replace("{}", "{ f(); }"))
         self.build(SM_80, "-gencode=arch=compute_90,code=compute_90", "-dc", "launches.cu")

@@ -89,6 +89,21 @@ static bool link_target(Image *image, const Target *target) {
     return read_linked_ids(image, list, target->split.table.length ? 2 : 1);
 }
 
+// nvlink words the warning, and heeds the options about it. It is silent on members of archives.
+static bool warn_of_missing_units(Image *image, const Target *target) {
+    Build *build = image->build;
+    VEC_EACH (unit, &image->inputs->ours) {
+        if (!targets_lacks_unit(target, unit) || unit->object->is_member) continue;
+        Step step = {.kind = STEP_NVLINK};
+        words_extend(build->arena, &step.words, &image->inputs->options);
+        WORDS_ADD(build->arena, &step.words,
+                  arena_format(build->arena, "--arch=sm_%s", target->architecture),
+                  unit->object->name, "-o", build_scratch_file(build, "empty.cubin"));
+        if (!build_run(build, &step)) return false;
+    }
+    return true;
+}
+
 static Step ptxas_step(const Image *image, const Target *target, const char *ptx,
                        const char *cubin) {
     Arena *arena = image->build->arena;
@@ -135,6 +150,7 @@ static bool prepare_target(Image *image, const Target *target, Steps *steps) {
 static bool assemble(Image *image, const Targets *targets) {
     Steps steps = {0};
     VEC_EACH (target, targets) {
+        if (!warn_of_missing_units(image, target)) return false;
         if (target->lowered.ptx && !prepare_target(image, target, &steps)) return false;
     }
     if (!build_run_together(image->build, &steps)) return false;

@@ -7,7 +7,7 @@
 // The program for one real architecture.
 typedef struct Target {
     const char *architecture; // "90", "90a"
-    ContainerEntries units;   // the PTX that each of our units has for it
+    ContainerEntries units;   // the PTX of those of our units that have some for it
     ContainerEntry lowered;   // its `ptx` is NULL if nothing was lowered
     SplitProgram split;       // the same in two parts, where it is to be assembled
     bool needs_linker;        // the lowered code refers to device code that it does not hold

@@ -74,6 +74,21 @@ static void sort_targets(Targets *targets) {
         qsort(targets->items, targets->count, sizeof *targets->items, compare_targets);
 }
 
+static Target choose_target(Arena *arena, const Inputs *inputs, const char *architecture,
+                            bool is_real) {
+    const char *met = architecture;
+    VEC_EACH (unit, &inputs->ours) {
+        met = raise_to_meet(unit, met);
+        // nvlink takes code for sm_90a as code for sm_90.
+        const char *own = raise_to_meet(unit, architecture);
+        if (number_of(own) == number_of(architecture)) architecture = own;
+    }
+    Target named = make_target(arena, inputs, architecture);
+    if (is_real && named.units.count > 0) return named;
+    Target raised = make_target(arena, inputs, met);
+    return is_whole(&raised, inputs) ? raised : (Target){0};
+}
+
 Targets targets_choose(Arena *arena, const Steps *steps, const Inputs *inputs, const char *oldest) {
     Targets targets = {0};
     Strings chosen = {0};
@@ -81,14 +96,17 @@ Targets targets_choose(Arena *arena, const Steps *steps, const Inputs *inputs, c
         const char *name = step->kind == STEP_NVLINK ? words_rest(&step->words, "--arch=") : NULL;
         if (!name || !strchr(name, '_')) continue;
         const char *architecture = at_least(strchr(name, '_') + 1, oldest);
-        VEC_EACH (unit, &inputs->ours) architecture = raise_to_meet(unit, architecture);
-        Target target = make_target(arena, inputs, architecture);
-        if (!is_whole(&target, inputs) || words_contain(&chosen, target.architecture)) continue;
+        Target target = choose_target(arena, inputs, architecture, starts_with(name, "sm_"));
+        if (!target.architecture || words_contain(&chosen, target.architecture)) continue;
         VEC_PUSH(arena, &chosen, target.architecture);
         VEC_PUSH(arena, &targets, target);
     }
     sort_targets(&targets);
     return targets;
+}
+
+bool targets_lacks_unit(const Target *target, const Unit *unit) {
+    return !best_entry(unit, target->architecture);
 }
 
 bool targets_have_same_units(const Target *one, const Target *other) {
@@ -126,7 +144,8 @@ void targets_add_implied(Arena *arena, const Inputs *inputs, const char *oldest,
         bool is_new = true;
         VEC_EACH (target, targets) {
             is_new &= !targets_have_same_units(target, implied);
-            implied->is_ptx_only |= !target->is_implied && shares_gpus(target, implied);
+            implied->is_ptx_only |=
+                !target->is_implied && is_whole(target, inputs) && shares_gpus(target, implied);
         }
         implied->is_implied = true;
         if (is_new) VEC_PUSH(arena, targets, *implied);
