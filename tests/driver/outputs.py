@@ -104,9 +104,10 @@ class Architectures(Builds):
     def test_an_object_that_lacks_one_is_left_out_of_it(self):
         both = [SM_80, "-gencode=arch=compute_90,code=sm_90"]
         self.write("launches.cu", LAUNCHES)
-        self.build(*both, "-dc", "launches.cu")
-        self.build(ARCH, "-dc", "leaf.cu")
-        images, messages = self.images(*both, "launches.o", "leaf.o")
+        self.build(ARCH, "-dc", "launches.cu")
+        self.build(*both, "-dc", "leaf.cu")
+        images, messages = self.images(*both, "--keep", "launches.o", "leaf.o")
+        self.assertEqual(len(list(self.folder.glob("*.brood.table_[89]0.ptx"))), 2)
         self.assertEqual({sm for kind, sm in images if kind == "elf"}, {"80", "90"})
         theirs = self.succeed(NVCC, *both, "-dlink", "launches.o", "leaf.o").stderr
         self.assertEqual(messages, theirs.splitlines())

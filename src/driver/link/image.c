@@ -22,6 +22,7 @@ typedef struct Image {
     const char *stem;       // of intermediate files: beside nvcc's own, so --keep keeps them
     bool is_linked;         // by nvlink
     const char *ptxas_mode; // for code that is
+    bool has_table;         // for some target
     Strings code;           // fatbinary's options for the finished machine code
     Strings parts, tables;  // and for the lowered PTX, and its table of entries
     Strings linked_ids;     // of the units that nvlink added to the lowered code
@@ -139,10 +140,13 @@ static bool prepare_target(Image *image, const Target *target, Steps *steps) {
     if (!target->is_ptx_only) // which is assembled all the same, to see that the driver can
         add_part(image, &image->code, "elf", target->architecture,
                  machine_code(image, target, image->is_linked));
-    if (!table->length) return true;
+    if (!image->has_table) return true;
 
+    // The driver picks from each fat binary apart, so both need the same architectures.
     ptx = image_file(image, arena_format(arena, "table_%s.ptx", lowered->architecture));
-    VEC_PUSH(arena, steps, ptxas_step(image, target, ptx, table_code(image, target)));
+    if (table->length)
+        VEC_PUSH(arena, steps, ptxas_step(image, target, ptx, table_code(image, target)));
+    else table = &target->split.blank;
     add_part(image, &image->tables, "ptx", lowered->architecture, ptx);
     return file_write(ptx, table->bytes, table->length, &build->error);
 }
@@ -214,13 +218,13 @@ static bool write_part(Image *image, const Target *target, const Strings *ptx, c
 // Defines the list of fat binaries that the driver links when no machine code suits its GPU.
 static bool write_linked_parts(Image *image, const Target *target, Text *source) {
     if (!write_part(image, target, &image->parts, "lowered", source)) return false;
-    if (image->tables.count && !write_part(image, target, &image->tables, "table", source))
+    if (image->has_table && !write_part(image, target, &image->tables, "table", source))
         return false;
     text_format(source, "static const void *__brood_parts[%zu];\n", image->linked_ids.count + 3);
     text_append(source, "static void __brood_list_parts(void) {\n"
                         "    const void **part = __brood_parts;\n"
                         "    *part++ = __brood_lowered;\n");
-    if (image->tables.count) text_append(source, "    *part++ = __brood_table;\n");
+    if (image->has_table) text_append(source, "    *part++ = __brood_table;\n");
     VEC_EACH (id, &image->linked_ids)
         text_format(source, "    *part++ = __fatbinwrap%s.data;\n", *id);
     text_append(source, "}\n#define __cudaPrelinkedFatbins __brood_parts\n");
@@ -370,6 +374,7 @@ bool image_write(Build *build, const Steps *steps, const Inputs *inputs, const T
     bool is_relocatable = inputs->foreign.count > 0;
     VEC_EACH (target, targets) {
         image.is_linked |= target->needs_linker || inputs->foreign.count > 0;
+        image.has_table |= target->split.table.length > 0;
         is_relocatable |= target->is_relocatable;
     }
     image.is_linked &= build->options.device == DEVICE_GPU;

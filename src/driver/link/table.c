@@ -13,11 +13,12 @@ static PtxFunction *declare(PtxModule *module, PtxFunction *kernel) {
 
 SplitProgram table_split_off(PtxModule *program) {
     Arena *arena = program->arena;
-    SplitProgram split = {{.arena = arena}, {.arena = arena}};
-    PtxVariable *table = ptx_find_variable(program, BROOD_TABLE_SYMBOL);
-    if (!table || program->debug) return split; // under -g, ptxas wants debug sections in both
+    SplitProgram split = {{.arena = arena}, {.arena = arena}, {.arena = arena}};
     PtxModule apart = {
         .arena = arena, .version = program->version, .target = program->target, .sm = program->sm};
+    ptx_print(&apart, &split.blank);
+    PtxVariable *table = ptx_find_variable(program, BROOD_TABLE_SYMBOL);
+    if (!table || program->debug) return split; // under -g, ptxas wants debug sections in both
     VEC_EACH (relocation, &table->relocations)
         relocation->target.function = declare(&apart, relocation->target.function);
     ptx_add_variable(&apart, NULL, table)->linkage = PTX_VISIBLE;

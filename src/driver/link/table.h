@@ -8,6 +8,7 @@
 
 typedef struct SplitProgram {
     Text code, table; // PTX; both are empty if the program stays whole
+    Text blank;       // a module that defines nothing, for the same architecture
 } SplitProgram;
 
 // Changes `program`.
