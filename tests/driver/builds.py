@@ -44,6 +44,11 @@ class LikeNvcc(Builds):
         self.assertIn(str(self.folder.resolve() / "none.c"), inputs)
         self.assertTrue(any(path.endswith("/cuda_runtime.h") for path in inputs))
 
+    def test_a_cuda_file_with_only_host_code_links_under_lto(self):
+        self.write("host.cu", "int main() {}\n")
+        self.build("-c", "host.cu", "-Xcompiler=-flto")
+        self.succeed("g++", "-flto", "host.o", *LIBRARIES, "-lcudart")
+
     def test_errors_and_status_pass_through(self):
         self.write("wrong.cu", "__global__ void k() { missing(); }\n")
         for arguments in (["-c", "wrong.cu"], ["--no-such-option", "wrong.cu"], ["absent.cu"], []):

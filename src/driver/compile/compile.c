@@ -148,6 +148,9 @@ static bool run_step(Attempt *attempt, const Step *planned) {
                (!steps_find(attempt->steps, STEP_COMPILE) ||
                 unit_carry_ptx(build, attempt->steps, &attempt->entries));
     case STEP_COMPILE:
+        // Under -flto, the container's file would be read at the link, when it is gone.
+        if (attempt->entries.count > 0 && words_rest(&step.words, "-flto"))
+            step = step_replace(build->arena, &step, "-flto", "-fno-lto");
         return hook_compile(build, &step) &&
                (!build->options.inputs_file || attempt->steps->count > 1 ||
                 list_host_includes(attempt, &step));
