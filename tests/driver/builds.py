@@ -19,7 +19,7 @@ class LikeNvcc(Builds):
     def test_program_without_device_launches(self):
         self.write("my header.h", "#include <stddef.h>\n")
         self.write("plain.cu", PLAIN)
-        self.write("options", '-DVALUE=7 -MD -MP -MT "the target" -MF rule.d')
+        self.write("options", """-DVALUE=7 -Io'brien -MD -MP -MT "the target" -MF rule.d""")
         made = []
         for compiler in (NVCC, BROODCC):
             self.succeed(compiler, "--options-file", "options", "-c", "plain.cu")

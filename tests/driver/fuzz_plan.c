@@ -18,7 +18,7 @@ static void check_steps(Arena *arena, const Steps *steps) {
         const char *cursor = text_string(&line);
         Strings again = {0};
         Error error;
-        INVARIANT(words_read_line(arena, &cursor, &again, &error) && !*cursor);
+        INVARIANT(words_read_line(arena, SYNTAX_SHELL, &cursor, &again, &error) && !*cursor);
         INVARIANT(again.count == step->words.count);
         for (size_t i = 0; i < again.count; i++)
             INVARIANT(strcmp(again.items[i], step->words.items[i]) == 0);

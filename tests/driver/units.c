@@ -25,7 +25,7 @@ static void check_text(int line, const char *actual, const char *expected) {
 static Strings split(const char *line) {
     Strings words = {0};
     Error error;
-    CHECK(words_read_line(arena, &line, &words, &error));
+    CHECK(words_read_line(arena, SYNTAX_SHELL, &line, &words, &error));
     return words;
 }
 
@@ -41,7 +41,8 @@ static void test_words(void) {
     CHECK_TEXT(join(split("\"two\nlines\" end")), "two\nlines|end");
     const char *open = "gcc \"never closed";
     Error error;
-    CHECK(!words_read_line(arena, &open, &(Strings){0}, &error) && strstr(error.message, "quote"));
+    CHECK(!words_read_line(arena, SYNTAX_SHELL, &open, &(Strings){0}, &error) &&
+          strstr(error.message, "quote"));
 }
 
 // ---- Plans ----

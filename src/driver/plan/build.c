@@ -66,7 +66,7 @@ const char *build_own_file(Build *build, const char *path) {
 const char *build_toolkit_header(Build *build, const char *name) {
     const char *line = plan_variable(&build->plan, "INCLUDES");
     Strings words = {0};
-    if (line) words_read_line(build->arena, &line, &words, &(Error){0});
+    if (line) words_read_line(build->arena, SYNTAX_SHELL, &line, &words, &(Error){0});
     const char *folder = words_rest(&words, "-I");
     return arena_format(build->arena, "%s/%s", folder ? folder : "/usr/include", name);
 }

@@ -137,7 +137,7 @@ static bool read_file(Arena *arena, const char *path, int depth, Options *option
     VEC_PUSH(arena, &options->files, path);
     Strings words = {0};
     for (const char *at = text_string(&text); *at;)
-        if (!words_read_line(arena, &at, &words, error)) return false;
+        if (!words_read_line(arena, SYNTAX_OPTIONS_FILE, &at, &words, error)) return false;
     return read_words(arena, &words, depth + 1, options, error);
 }
 

@@ -122,7 +122,7 @@ bool plan_read(Arena *arena, const char *text, Plan *plan, Error *error) {
         } else if (!starts_with(body, "rm ")) { // the scratch folder goes as a whole
             Step step = {0};
             next = text + strlen(MARK);
-            if (!words_read_line(arena, &next, &step.words, error)) return false;
+            if (!words_read_line(arena, SYNTAX_SHELL, &next, &step.words, error)) return false;
             if (step.words.count == 0) return fail(error, "it has an empty step");
             step.words.items[0] = expand_program(arena, plan, step.words.items[0]);
             step.line = arena_substring(arena, text, next - text);

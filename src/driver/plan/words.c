@@ -34,12 +34,12 @@ const char *words_rest(const Strings *words, const char *prefix) {
 static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
 
 // Reads up to an unquoted blank or line end. Returns NULL if the text ends inside quotes.
-static const char *read_word(const char *at, Text *word) {
+static const char *read_word(const char *at, const char *quotes, Text *word) {
     char quote = 0;
     for (; *at && (quote || (!is_blank(*at) && *at != '\n')); at++) {
         if (*at == quote) {
             quote = 0;
-        } else if (!quote && (*at == '"' || *at == '\'')) {
+        } else if (!quote && strchr(quotes, *at)) {
             quote = *at;
         } else {
             bool escapes = *at == '\\' && at[1] && quote != '\'' &&
@@ -51,13 +51,14 @@ static const char *read_word(const char *at, Text *word) {
     return quote ? NULL : at;
 }
 
-bool words_read_line(Arena *arena, const char **cursor, Strings *words, Error *error) {
+bool words_read_line(Arena *arena, Syntax syntax, const char **cursor, Strings *words,
+                     Error *error) {
     const char *at = *cursor;
     for (;;) {
         while (is_blank(*at)) at++;
         if (!*at || *at == '\n') break;
         Text word = {.arena = arena};
-        const char *end = read_word(at, &word);
+        const char *end = read_word(at, syntax == SYNTAX_SHELL ? "\"'" : "\"", &word);
         if (!end) return fail(error, "a quote is never closed in: %.80s", at);
         VEC_PUSH(arena, words, text_string(&word));
         at = end;

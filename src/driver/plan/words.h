@@ -16,9 +16,15 @@ const char *words_after(const Strings *words, const char *option);
 // The rest of the first word that starts with `prefix`, or NULL.
 const char *words_rest(const Strings *words, const char *prefix);
 
-// Appends the words of the line at `*cursor`, and moves past it. Quotes and backslashes mean what
-// they mean to a shell, and nothing else has a meaning. Fails on a quote that is never closed.
-bool words_read_line(Arena *arena, const char **cursor, Strings *words, Error *error);
+typedef enum Syntax {
+    SYNTAX_SHELL,        // quotes and backslashes, and nothing else
+    SYNTAX_OPTIONS_FILE, // nvcc's: only double quotes and backslashes
+} Syntax;
+
+// Appends the words of the line at `*cursor`, and moves past it. Fails on a quote that is never
+// closed.
+bool words_read_line(Arena *arena, Syntax syntax, const char **cursor, Strings *words,
+                     Error *error);
 // The pieces of `text` between any of the `separators`, without the empty ones.
 Strings words_split(Arena *arena, const char *text, const char *separators);
 // Appends the words as a line that words_read_line() and a shell both read back.
