@@ -1,5 +1,6 @@
 // The parts of broodcc that need no toolkit. The argument is the folder of saved plans.
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -39,6 +40,9 @@ static void test_words(void) {
     CHECK_TEXT(join(split("a  \"b c\"d '\\\"' \"\" e\\ f\nnext")), "a|b cd|\\\"||e f");
     CHECK_TEXT(join(split("\"x\\\"y\\n\\$z\" $HOME `id` a;b")), "x\"y\\n$z|$HOME|`id`|a;b");
     CHECK_TEXT(join(split("\"two\nlines\" end")), "two\nlines|end");
+    setenv("HOME", "/my home", 1);
+    CHECK_TEXT(join(split("~ ~/lib \"~/a\" a=~/b ~no-one/c")),
+               "/my home|/my home/lib|~/a|a=~/b|~no-one/c");
     const char *open = "gcc \"never closed";
     Error error;
     CHECK(!words_read_line(arena, SYNTAX_SHELL, &open, &(Strings){0}, &error) &&

@@ -1,6 +1,8 @@
 // Builds, searches, splits and prints command lines.
 #include "driver/plan/words.h"
 
+#include <pwd.h>
+#include <stdlib.h>
 #include <string.h>
 
 void words_add(Arena *arena, Strings *words, const char *const *more) {
@@ -51,6 +53,20 @@ static const char *read_word(const char *at, const char *quotes, Text *word) {
     return quote ? NULL : at;
 }
 
+// Reads ~ or ~NAME at the start of a word, if that has a home folder. Returns the rest of the word.
+static const char *read_home(const char *at, Text *word) {
+    if (*at != '~') return at;
+    size_t length = strcspn(at, "/ \t\r\n");
+    const char *home = getenv("HOME");
+    if (length > 1) {
+        const struct passwd *user = getpwnam(arena_substring(word->arena, at + 1, length - 1));
+        home = user ? user->pw_dir : NULL;
+    }
+    if (!home) return at;
+    text_append(word, home);
+    return at + length;
+}
+
 bool words_read_line(Arena *arena, Syntax syntax, const char **cursor, Strings *words,
                      Error *error) {
     const char *at = *cursor;
@@ -58,7 +74,8 @@ bool words_read_line(Arena *arena, Syntax syntax, const char **cursor, Strings *
         while (is_blank(*at)) at++;
         if (!*at || *at == '\n') break;
         Text word = {.arena = arena};
-        const char *end = read_word(at, syntax == SYNTAX_SHELL ? "\"'" : "\"", &word);
+        const char *end = syntax == SYNTAX_SHELL ? read_word(read_home(at, &word), "\"'", &word)
+                                                 : read_word(at, "\"", &word);
         if (!end) return fail(error, "a quote is never closed in: %.80s", at);
         VEC_PUSH(arena, words, text_string(&word));
         at = end;

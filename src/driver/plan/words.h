@@ -17,7 +17,7 @@ const char *words_after(const Strings *words, const char *option);
 const char *words_rest(const Strings *words, const char *prefix);
 
 typedef enum Syntax {
-    SYNTAX_SHELL,        // quotes and backslashes, and nothing else
+    SYNTAX_SHELL,        // quotes, backslashes and a leading ~, and nothing else
     SYNTAX_OPTIONS_FILE, // nvcc's: only double quotes and backslashes
 } Syntax;
 
