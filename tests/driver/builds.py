@@ -49,6 +49,13 @@ class LikeNvcc(Builds):
         self.build("-c", "host.cu", "-Xcompiler=-flto")
         self.succeed("g++", "-flto", "host.o", *LIBRARIES, "-lcudart")
 
+    def test_no_stale_list_of_symbols_stays_for_lld(self):
+        table = 'asm(".pushsection .llvm_addrsig, \\"e\\"; .byte 1; .popsection");\n'
+        call = "int f() { return cudaDeviceReset(); }\n"
+        self.write("one.cpp", "#include <cuda_runtime.h>\n" + table + call)
+        self.build("-c", "one.cpp")
+        self.assertNotIn("addrsig", self.succeed("readelf", "-SW", "one.o").stdout)
+
     def test_errors_and_status_pass_through(self):
         self.write("wrong.cu", "__global__ void k() { missing(); }\n")
         for arguments in (["-c", "wrong.cu"], ["--no-such-option", "wrong.cu"], ["absent.cu"], []):

@@ -48,7 +48,8 @@ bool toolchain_edit(Build *build, const Step *compile, const Strings *edits, con
     Step step;
     if (!start_step(build, compile, "objcopy", &step)) return false;
     words_extend(build->arena, &step.words, edits);
-    WORDS_ADD(build->arena, &step.words, "--", input, output);
+    // clang lists symbols there by their numbers, which objcopy and ld change.
+    WORDS_ADD(build->arena, &step.words, "--remove-section=.llvm_addrsig", "--", input, output);
     if (build_run(build, &step)) return true;
     build_remove_output(output);
     return false;
