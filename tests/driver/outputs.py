@@ -146,6 +146,21 @@ class LinkErrors(Builds):
             self.build(ARCH, "-dlink", "-r", "parent.o", "leaf.o", "-o", "part.o")
             self.expect_refusal(r"broodcc: error: .*cudaDeviceSynchronize.*part\.o", "part.o")
 
+    def test_faults_of_unused_kernels_do_not_stop_the_lowering(self):
+        dead = "__constant__ int {0}[12000];\n__global__ void {0}_reader(int *p) {{ *p = {1}; }}\n"
+        self.write("a.cu", "__device__ int absent();\n" + dead.format("a", "a[*p] + absent()"))
+        self.write(
+            "b.cu",
+            dead.format("b", "b[*p]") + "#include <cstdio>\n__constant__ int named[1];\n"
+            'static __global__ void child() { printf("ran\\n"); }\n'
+            "template <int n> __global__ void parent() { child<<<1, n>>>(); }\n"
+            "int main() { parent<1><<<1, 1>>>(); cudaDeviceSynchronize(); int x = 0;\n"
+            '    printf("%d\\n", cudaMemcpyToSymbol(named, &x, sizeof x)); }\n',
+        )
+        self.build(ARCH, "-dc", "a.cu", "b.cu")
+        self.build(ARCH, "a.o", "b.o", "-cudart=shared")
+        self.expect_output("ran 0", "./a.out")
+
     def test_code_that_ptxas_refuses_once_lowered_stays_nvccs(self):
         self.write("launches.cu", LAUNCHES)
         self.build(ARCH, "-dc", "launches.cu")

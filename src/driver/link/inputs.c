@@ -64,17 +64,6 @@ static bool open_files(Build *build, const Strings *words, Inputs *inputs) {
     return true;
 }
 
-static Strings module_ids(Arena *arena, const Object *object) {
-    Strings ids = {0};
-    Bytes section = object_section(object, MODULE_ID_SECTION);
-    for (size_t at = 0; at < section.size; at++) {
-        size_t length = strnlen(section.start + at, section.size - at);
-        if (length > 0) VEC_PUSH(arena, &ids, arena_substring(arena, section.start + at, length));
-        at += length;
-    }
-    return ids;
-}
-
 static bool add_units(Build *build, const Object *object, Map *taken, Inputs *inputs) {
     Arena *arena = build->arena;
     ContainerEntries entries = {0};
@@ -83,7 +72,7 @@ static bool add_units(Build *build, const Object *object, Map *taken, Inputs *in
     if (!container_read(arena, section.start, section.size, &entries, &error))
         return fail(&build->error, "%s: %s", object->name, error.message);
 
-    Strings ids = module_ids(arena, object);
+    Strings ids = object_strings(arena, object, MODULE_ID_SECTION);
     VEC_EACH (id, &ids) {
         if (starts_with(*id, CLAIMED) || map_get(taken, *id)) continue;
         map_put(arena, taken, *id, inputs);
@@ -103,7 +92,7 @@ bool inputs_collect(Build *build, const Step *nvlink, Inputs *inputs) {
     if (!open_files(build, &nvlink->words, inputs)) return false;
     Map taken = {0};
     VEC_EACH (object, &inputs->objects) {
-        Strings ids = module_ids(build->arena, object);
+        Strings ids = object_strings(build->arena, object, MODULE_ID_SECTION);
         VEC_EACH (id, &ids) {
             if (starts_with(*id, CLAIMED))
                 map_put(build->arena, &taken, *id + strlen(CLAIMED), inputs);

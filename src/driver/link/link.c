@@ -14,6 +14,7 @@
 #include "driver/link/jit.h"
 #include "driver/link/nodes.h"
 #include "driver/link/targets.h"
+#include "driver/link/unused.h"
 #include "driver/plan/architecture.h"
 #include "lower/lower.h"
 
@@ -24,6 +25,7 @@ typedef struct Link {
     Strings notes;
     const char *obstacle; // one that holds for every target
     LowerTwins twins;
+    Strings host_names; // see unused.h; empty while all code is kept
     Text manifests;     // one for each lowered program
     bool is_closed;     // see closed.h
     bool is_lowered;    // for some target
@@ -161,6 +163,7 @@ static bool lower_target(Link *link, Target *target) {
     link->is_needed |= program != NULL;
     if (!program || link->build->options.device == DEVICE_CPU_ORIGINAL) return true;
 
+    unused_remove(program, &link->host_names);
     modernize(link, program);
     LowerResult result;
     if (!run_passes(link, target, &program, &result)) return false;
@@ -325,6 +328,14 @@ static bool link_named_targets(Link *link, const Steps *steps, size_t logged, bo
     return true;
 }
 
+// Unused code stays as long as it can: a program may look a kernel up by its name.
+static bool link_used_code(Link *link, const Steps *steps, size_t logged, bool *is_written) {
+    link->host_names = unused_host_names(link->build->arena, &link->inputs);
+    if (link->host_names.count == 0) return false;
+    take_attempt_back(link, logged, is_written);
+    return link_with_fewer_twins(link, steps, is_written);
+}
+
 static bool link_with_less_code(Link *link, const Steps *steps, bool *is_written) {
     Build *build = link->build;
     size_t logged = build->log.length;
@@ -332,7 +343,8 @@ static bool link_with_less_code(Link *link, const Steps *steps, bool *is_written
     if ((build->options.strict && link->notes.count > 0) ||
         !failure_may_be_cured(build, steps_find(steps, STEP_NVLINK)))
         return false;
-    return link_named_targets(link, steps, logged, is_written);
+    return link_used_code(link, steps, logged, is_written) ||
+           link_named_targets(link, steps, logged, is_written);
 }
 
 static bool link_one_way_or_another(Link *link, const Steps *steps) {

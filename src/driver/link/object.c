@@ -84,6 +84,18 @@ Bytes object_section(const Object *object, const char *name) {
     return (Bytes){"", 0};
 }
 
+Strings object_strings(Arena *arena, const Object *object, const char *name) {
+    Strings strings = {0};
+    Bytes section = object_section(object, name);
+    for (size_t at = 0; at < section.size; at++) {
+        size_t length = strnlen(section.start + at, section.size - at);
+        if (length > 0)
+            VEC_PUSH(arena, &strings, arena_substring(arena, section.start + at, length));
+        at += length;
+    }
+    return strings;
+}
+
 Symbols object_symbols(Arena *arena, const Object *object) {
     Symbols symbols = {0};
     Elf elf = open_elf(object->bytes);

@@ -32,6 +32,8 @@ bool objects_open(Arena *arena, const char *path, Objects *objects, Error *error
 unsigned object_machine(const Object *object);
 // These find nothing in what is not a sound 64-bit ELF file.
 Bytes object_section(const Object *object, const char *name);
+// The pieces of a section between its zero bytes.
+Strings object_strings(Arena *arena, const Object *object, const char *name);
 // The symbols that are not local.
 Symbols object_symbols(Arena *arena, const Object *object);
 // Whether it refers to the function, or holds its name as for a lookup at run time.
