@@ -51,6 +51,11 @@ class DeviceCode(Builds):
             self.expect_lowered("plugin.cubin")
         self.expect_nothing_left()
 
+    def test_options_for_separate_units_stay_out_of_the_lowered_link(self):
+        self.write("launches.cu", LAUNCHES)
+        options = ["-Xptxas=-pic=true,-func-maxrregcount,64", "-Xnvlink=-use-host-info"]
+        self.build(ARCH, *options, "-rdc=true", "-dlink", "launches.cu")
+
     def test_code_that_only_launches_is_nvccs(self):
         self.write("launches.cu", LAUNCHES)
         for compiler, name in ((NVCC, "theirs"), (BROODCC, "ours")):

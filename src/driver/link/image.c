@@ -70,12 +70,15 @@ static bool link_target(Image *image, const Target *target) {
     Build *build = image->build;
     Arena *arena = build->arena;
     const char *list = image_file(image, "reg.c");
+    // nvlink can tell neither what our host objects use nor which kernels brood needs.
+    static const char *const pruning[] = {"use-host-info",
+                                          "kernels-used=", "variables-used=", NULL};
+    Strings options = words_without(arena, &image->inputs->options, pruning);
     Step step = {.kind = STEP_NVLINK};
-    VEC_EACH (word, &image->inputs->options) {
+    VEC_EACH (word, &options) {
         if (strcmp(*word, "-dlto") != 0 || image->inputs->foreign.count > 0)
             VEC_PUSH(arena, &step.words, *word);
     }
-    // Our host objects are not among its inputs, so it cannot tell what the host uses.
     WORDS_ADD(arena, &step.words, arena_format(arena, "--arch=sm_%s", target->architecture),
               "--ignore-host-info", arena_format(arena, "--register-link-binaries=%s", list),
               machine_code(image, target, false));

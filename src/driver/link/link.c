@@ -169,6 +169,7 @@ static bool lower_target(Link *link, Target *target) {
     if (!run_passes(link, target, &program, &result)) return false;
     if (!result.changed && !link->is_lowered) return true;
     link->is_lowered = true;
+    target->is_relocatable = result.is_relocatable;
     Text ptx = {.arena = arena};
     ptx_print(program, &ptx);
     target->lowered = (ContainerEntry){.kind = CONTAINER_LOWERED,
@@ -180,7 +181,6 @@ static bool lower_target(Link *link, Target *target) {
                                        .ptx_length = ptx.length};
     if (link->build->options.device == DEVICE_GPU) target->split = table_split_off(program);
     target->needs_linker = target->split.table.length || needs_linker(program);
-    target->is_relocatable = result.is_relocatable;
     text_append_bytes(&link->manifests, result.manifest.bytes, result.manifest.length);
     return true;
 }

@@ -199,5 +199,8 @@ Strings targets_ptxas_options(Arena *arena, const Target *target, const Containe
     }
     uint32_t limit = targets_register_limit(target);
     if (limit) VEC_PUSH(arena, &options, arena_format(arena, "-maxrregcount=%u", limit));
-    return options;
+    static const char *const for_relocatable[] = {
+        "pic=", "position-independent-code=", "func-maxrregcount=", "device-function-maxrregcount=",
+        NULL};
+    return target->is_relocatable ? options : words_without(arena, &options, for_relocatable);
 }

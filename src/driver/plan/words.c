@@ -33,6 +33,27 @@ const char *words_rest(const Strings *words, const char *prefix) {
     return NULL;
 }
 
+// How many words the option has, or 0 if `word` does not start it.
+static size_t option_length(const char *word, const char *name) {
+    size_t length = strcspn(name, "=");
+    const char *bare = word + strspn(word, "-");
+    if (bare == word || strncmp(bare, name, length) != 0) return 0;
+    if (bare[length] == name[length]) return 1;
+    return bare[length] ? 0 : 2;
+}
+
+Strings words_without(Arena *arena, const Strings *words, const char *const *names) {
+    Strings kept = {0};
+    for (size_t i = 0; i < words->count;) {
+        size_t length = 0;
+        for (const char *const *name = names; *name && !length; name++)
+            length = option_length(words->items[i], *name);
+        if (!length) VEC_PUSH(arena, &kept, words->items[i++]);
+        i += length;
+    }
+    return kept;
+}
+
 static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
 
 // Reads up to an unquoted blank or line end. Returns NULL if the text ends inside quotes.

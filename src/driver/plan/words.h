@@ -16,6 +16,10 @@ const char *words_after(const Strings *words, const char *option);
 // The rest of the first word that starts with `prefix`, or NULL.
 const char *words_rest(const Strings *words, const char *prefix);
 
+// A copy without the options `names`, whatever their dashes. A name that ends in = has a value,
+// which may also be the next word. NULL ends the names.
+Strings words_without(Arena *arena, const Strings *words, const char *const *names);
+
 typedef enum Syntax {
     SYNTAX_SHELL,        // quotes, backslashes and a leading ~, and nothing else
     SYNTAX_OPTIONS_FILE, // nvcc's: only double quotes and backslashes
