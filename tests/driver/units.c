@@ -241,6 +241,7 @@ static void test_targets(void) {
     CHECK_TEXT(choose("sm_100", "90a", "100"), "100:100");
     CHECK_TEXT(choose("sm_75", "90a", "100"), "");
     CHECK_TEXT(choose("sm_80 sm_90", "80 90", "90"), "80:80|90:90+90");
+    CHECK_TEXT(choose("sm_52", "52", "90"), "90:52+90");
     CHECK_TEXT(choose("sm_80", "80", "86"), "80:80|86:80+86");
     CHECK_TEXT(choose("sm_80", "80 90", "80 86"), "80:80+80|ptx86:80+86|90:90+86");
     CHECK_TEXT(choose("sm_90a", "90 90a", "80"), "90a:90a+80|ptx90:90+80");

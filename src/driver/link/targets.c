@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "driver/plan/architecture.h"
+
 static unsigned long number_of(const char *architecture) { return strtoul(architecture, NULL, 10); }
 
 static char suffix_of(const char *architecture) {
@@ -75,7 +77,7 @@ static void sort_targets(Targets *targets) {
 }
 
 static Target choose_target(Arena *arena, const Inputs *inputs, const char *architecture,
-                            bool is_real) {
+                            bool may_lack_units) {
     const char *met = architecture;
     VEC_EACH (unit, &inputs->ours) {
         met = raise_to_meet(unit, met);
@@ -84,7 +86,7 @@ static Target choose_target(Arena *arena, const Inputs *inputs, const char *arch
         if (number_of(own) == number_of(architecture)) architecture = own;
     }
     Target named = make_target(arena, inputs, architecture);
-    if (is_real && named.units.count > 0) return named;
+    if (may_lack_units && named.units.count > 0) return named;
     Target raised = make_target(arena, inputs, met);
     return is_whole(&raised, inputs) ? raised : (Target){0};
 }
@@ -96,7 +98,10 @@ Targets targets_choose(Arena *arena, const Steps *steps, const Inputs *inputs, c
         const char *name = step->kind == STEP_NVLINK ? words_rest(&step->words, "--arch=") : NULL;
         if (!name || !strchr(name, '_')) continue;
         const char *architecture = at_least(strchr(name, '_') + 1, oldest);
-        Target target = choose_target(arena, inputs, architecture, starts_with(name, "sm_"));
+        // Part of a program is of use only as machine code for a GPU that lowered code runs on.
+        bool may_lack_units =
+            starts_with(name, "sm_") && architecture_accepts(name + strlen("sm_"), OLDEST_LOWERED);
+        Target target = choose_target(arena, inputs, architecture, may_lack_units);
         if (!target.architecture || words_contain(&chosen, target.architecture)) continue;
         VEC_PUSH(arena, &chosen, target.architecture);
         VEC_PUSH(arena, &targets, target);
