@@ -18,6 +18,7 @@ static void add_latch(const PtxFlow *flow, Loops *loops, const PtxBlock *header,
             (Loop){.header = header, .has = ARENA_ARRAY(flow->arena, bool, flow->blocks.count)});
         loop = &loops->items[loops->count - 1];
         loop->has[header->index] = true;
+        loop->size = 1;
     }
     VEC_PUSH(flow->arena, &loop->latches, latch);
     VEC(const PtxBlock *) work = {0};
@@ -26,6 +27,7 @@ static void add_latch(const PtxFlow *flow, Loops *loops, const PtxBlock *header,
         const PtxBlock *block = work.items[--work.count];
         if (loop->has[block->index] || block->cycle != header->cycle) continue;
         loop->has[block->index] = true;
+        loop->size++;
         VEC_EACH (earlier, &block->predecessors) VEC_PUSH(flow->arena, &work, *earlier);
     }
 }

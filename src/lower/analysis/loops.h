@@ -7,6 +7,7 @@ typedef struct Loop {
     const PtxBlock *header;
     VEC(const PtxBlock *) latches; // from which it goes round again
     bool *has;                     // by block
+    uint32_t size;                 // in blocks
 } Loop;
 
 typedef VEC(Loop) Loops;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lower/analysis/allowed.h"
+#include "lower/analysis/loops.h"
 
 enum { MAX_RECOMPUTED_DEPTH = 12 };
 
@@ -12,6 +13,9 @@ typedef struct Planner {
     Program *program;
     Body *body;
     Uses uses;
+    const PtxLiveness *liveness;
+    Loops loops;
+    size_t sites;      // so far, with the entrances
     uint8_t *verdicts; // by register: 0 unknown, else its depth plus one, or NOT_STABLE
     size_t *emitted;   // by register: the site that has it already, plus one
 } Planner;
@@ -82,28 +86,57 @@ static void move_kept(Builder *builder, const Suspension *suspension, const Site
                    suspension->kept_offset);
 }
 
-void plan_suspension(Program *program, Body *body, const Insts *places, Suspension *suspension) {
+static void plan_site(Planner *planner, Site *site) {
+    Inspection inspection = {.planner = planner, .site = site, .site_number = ++planner->sites};
+    if (site->entrance) { // which has computed its own
+        PtxRegisters known = ptx_live_before(planner->liveness, site->entrance->start.inst);
+        VEC_EACH (reg, &known) planner->emitted[(*reg)->index] = inspection.site_number;
+    }
+    PtxRegisters live = ptx_live_before(planner->liveness, site->inst);
+    VEC_EACH (reg, &live) {
+        if (stable_depth(planner, *reg, 0) == NOT_STABLE)
+            VEC_PUSH(planner->program->arena, &site->kept, *reg);
+        else recompute((PtxOperand[]){of_register(*reg)}, PTX_READ, &inspection);
+    }
+}
+
+// Of the innermost loop around `block` that is larger than `inner`, which may be NULL.
+static const Entrance *find_entrance(Planner *planner, Suspension *suspension,
+                                     const PtxBlock *block, const Loop *inner) {
+    const Loop *loop = NULL;
+    VEC_EACH (each, &planner->loops)
+        if (each->has[block->index] && (!inner || each->size > inner->size) &&
+            (!loop || each->size < loop->size))
+            loop = each;
+    if (!loop) return NULL;
+    VEC_EACH (known, &suspension->entrances)
+        if ((*known)->start.inst == loop->header->first) return *known;
+    Entrance *entrance = ARENA_NEW(planner->program->arena, Entrance);
+    entrance->start = (Site){.inst = loop->header->first,
+                             .entrance = find_entrance(planner, suspension, loop->header, loop)};
+    plan_site(planner, &entrance->start);
+    VEC_PUSH(planner->program->arena, &suspension->entrances, entrance);
+    return entrance;
+}
+
+void plan_suspension(Program *program, Body *body, const Insts *places, bool has_entrances,
+                     Suspension *suspension) {
     Arena *arena = program->arena;
     size_t registers = body->function->registers.count + 1;
-    Planner planner = {program, body, find_uses(arena, body->function),
-                       ARENA_ARRAY(arena, uint8_t, registers),
-                       ARENA_ARRAY(arena, size_t, registers)};
-    const PtxLiveness *liveness = ptx_liveness(ptx_flow(arena, body->function));
+    const PtxFlow *flow = ptx_flow(arena, body->function);
+    Planner planner = {.program = program,
+                       .body = body,
+                       .uses = find_uses(arena, body->function),
+                       .liveness = ptx_liveness(flow),
+                       .loops = has_entrances ? find_loops(flow) : (Loops){0},
+                       .verdicts = ARENA_ARRAY(arena, uint8_t, registers),
+                       .emitted = ARENA_ARRAY(arena, size_t, registers)};
     uint32_t bytes = 0, alignment = 4;
     VEC_EACH (place, places) {
-        Site site = {.inst = *place};
-        Inspection inspection = {
-            .planner = &planner, .site = &site, .site_number = suspension->sites.count + 1};
-        PtxRegisters live = ptx_live_before(liveness, *place);
-        VEC_EACH (reg, &live) {
-            PtxOperand operand = of_register(*reg);
-            if (stable_depth(&planner, *reg, 0) != NOT_STABLE) {
-                recompute(&operand, PTX_READ, &inspection);
-                continue;
-            }
-            VEC_PUSH(arena, &site.kept, *reg);
-            alignment = larger(alignment, spilled_size(*reg));
-        }
+        Site site = {.inst = *place,
+                     .entrance = find_entrance(&planner, suspension, block_of(flow, *place), NULL)};
+        plan_site(&planner, &site);
+        VEC_EACH (reg, &site.kept) alignment = larger(alignment, spilled_size(*reg));
         bytes = larger(bytes, move_registers(NULL, &site.kept, NULL, NO_OPERAND, 0));
         VEC_PUSH(arena, &suspension->sites, site);
     }
@@ -111,19 +144,79 @@ void plan_suspension(Program *program, Body *body, const Insts *places, Suspensi
     suspension->kept_offset = reserve_local(body, bytes, alignment);
 }
 
+void open_entrances(Program *program, Body *body, const Suspension *suspension) {
+    VEC_EACH (each, &suspension->entrances) {
+        Entrance *entrance = *each;
+        PtxInst *first = entrance->start.inst;
+        bool is_named = first->op == PTX_OP_LABEL;
+        Builder here = builder_at(program, body, is_named ? first->next : first);
+        entrance->header = is_named ? first->label : new_label(&here);
+        entrance->onward = new_label(&here);
+        if (!is_named) place_label(&here, entrance->header);
+        jump_unless_equal(&here, suspension->site, BROOD_SITE_START, entrance->onward);
+    }
+}
+
 void emit_save(Builder *builder, const Suspension *suspension, size_t index) {
     move_kept(builder, suspension, &suspension->sites.items[index], spill);
     EMIT(builder, "mov.b32", suspension->site, integer((int64_t)(BROOD_FIRST_SITE + index)));
 }
 
-void emit_resumption(Builder *builder, const Suspension *suspension, PtxLabel *const *resume_at) {
+// Without a value, it would seem to be live all through the worker.
+static void clear_register(Builder *builder, PtxRegister *reg) {
+    uint32_t size = ptx_type_size(reg->type);
+    if (reg->type == PTX_PRED) EMIT(builder, "mov.pred", of_register(reg), integer(0));
+    else if (size >= 2 && size <= 8)
+        EMIT(builder, sized(builder, "mov.b%u", size), of_register(reg), integer(0));
+}
+
+static bool lies_in(const Site *site, const Entrance *loop) {
+    const Entrance *entrance = site->entrance;
+    while (entrance && entrance != loop) entrance = entrance->start.entrance;
+    return entrance;
+}
+
+static void enter_loop(Builder *builder, const Suspension *suspension, const Entrance *entrance) {
+    PtxLabel *inside = new_label(builder), *other = new_label(builder);
+    for (size_t i = 0; i < suspension->sites.count; i++)
+        if (lies_in(&suspension->sites.items[i], entrance))
+            jump_if_equal(builder, suspension->site, (int64_t)(BROOD_FIRST_SITE + i), inside);
+    jump_if(builder, NO_OPERAND, other);
+    place_label(builder, inside);
+    VEC_EACH (reg, &entrance->start.kept) clear_register(builder, *reg);
+    VEC_EACH (inst, &entrance->start.recomputed) emit_inst(builder, *inst);
+    jump_if(builder, NO_OPERAND, entrance->header);
+    place_label(builder, other);
+}
+
+// Leads to the sites and the loops that lie directly within `loop`, or within none.
+static void resume_within(Builder *builder, const Suspension *suspension, const Entrance *loop,
+                          PtxLabel *const *resume_at) {
     for (size_t i = 0; i < suspension->sites.count; i++) {
         const Site *site = &suspension->sites.items[i];
+        if (site->entrance != loop) continue;
         PtxLabel *other = new_label(builder);
         jump_unless_equal(builder, suspension->site, (int64_t)(BROOD_FIRST_SITE + i), other);
         move_kept(builder, suspension, site, reload);
         VEC_EACH (inst, &site->recomputed) emit_inst(builder, *inst);
+        if (suspension->entrances.count)
+            EMIT(builder, "mov.b32", suspension->site, integer(BROOD_SITE_START));
         jump_if(builder, NO_OPERAND, resume_at[i]);
         place_label(builder, other);
     }
+    VEC_EACH (inner, &suspension->entrances)
+        if ((*inner)->start.entrance == loop) enter_loop(builder, suspension, *inner);
+}
+
+void emit_resumption(Builder *builder, const Suspension *suspension, PtxLabel *const *resume_at) {
+    resume_within(builder, suspension, NULL, resume_at);
+    if (!suspension->entrances.count) return;
+    PtxLabel *none = new_label(builder);
+    jump_if(builder, NO_OPERAND, none);
+    VEC_EACH (entrance, &suspension->entrances) {
+        place_label(builder, (*entrance)->onward);
+        resume_within(builder, suspension, *entrance, resume_at);
+        emit_list(builder, "trap", NULL, 0);
+    }
+    place_label(builder, none);
 }

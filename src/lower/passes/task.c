@@ -112,7 +112,7 @@ static uint32_t add_stops(Kernel *kernel, Builder *head, Builder *tail, const In
     Body *body = tail->body;
     Suspension suspension = {0};
     Frame frame = {.local_bytes = align_up(body->local_bytes, 4)};
-    plan_suspension(tail->program, body, stops, &suspension);
+    plan_suspension(tail->program, body, stops, false, &suspension);
     frame.kept = align_up(kernel->argument_bytes, suspension.kept_alignment);
     frame.locals = frame.kept + body->local_bytes - suspension.kept_offset;
     body->local_bytes = frame.local_bytes;

@@ -229,7 +229,7 @@ static void wrap_body(Twin *twin) {
     Builder *tail = &twin->cold;
     PtxLabel *top = new_label(tail), *end = new_label(tail), *dispatch = new_label(tail),
              *done = new_label(tail), *again = new_label(tail), *begun = new_label(tail);
-    PtxOperand site = twin->suspension.site = temporary(tail, PTX_B32);
+    PtxOperand site = twin->suspension.site;
     twin->suspend = new_label(tail);
     twin->spins = COMPUTE(&head, PTX_B32, "mov.b32", integer(0));
     call_scheduler(&head, "brood_twin_begin");
@@ -302,9 +302,11 @@ void add_suspensions(Program *program) {
         Kernel *kernel = *member;
         if (!kernel->has_twin) continue;
         Twin twin = twin_of(program, kernel);
+        twin.suspension.site = temporary(&twin.cold, PTX_B32);
         if (can_suspend(&twin)) {
             INVARIANT(kernel->places->all.count + BROOD_FIRST_SITE <= BROOD_MAX_SITES);
-            plan_suspension(program, twin.body, &kernel->places->all, &twin.suspension);
+            plan_suspension(program, twin.body, &kernel->places->all, true, &twin.suspension);
+            open_entrances(program, twin.body, &twin.suspension);
             kernel->frame_words = reserve_local(twin.body, 0, 4) / 4;
         }
         wrap_body(&twin);
