@@ -74,6 +74,7 @@ typedef struct BroodTree {
     int32_t permits;               // how many more of the workers may leave
     uint32_t evictions, is_relay;  // see step_aside()
     uint32_t hogs, dependent_jobs; // in flight; see JobKind
+    uint32_t finishing;            // blocks that are making a batch's successors ready
 
     uint32_t tail_first, tail_last; // the tail launches of the host's grid
     uint32_t leftovers[32];         // its streams and events that nobody destroyed, by lane
@@ -81,7 +82,7 @@ typedef struct BroodTree {
     uint32_t lock;                  // held around a tree that the host does not keep from others
     uint32_t has_started_rest;      // a lazy root has
     uint32_t direct_last;           // of the chain that a direct root makes
-    uint32_t pad7[15];
+    uint32_t pad7[14];
 } BroodTree;
 
 // The leading fields of cudaFuncAttributes, and what the dispatcher must know of the other forms.

@@ -235,8 +235,10 @@ INLINE bool supervise(Supervisor *self) {
         uint32_t idle = idle_launchers();
         bool is_quiet = idle == low_bits(LAUNCHERS);
         if (is_quiet) fence_block(); // pairs with the last fence in serve_as_launcher()
+        // The successors of a batch with levels are to be joined again, and so must all be there.
+        bool more_come = may_have_levels() && load_relaxed(&TREE->finishing);
         Look look = take_look(self, is_ordered);
-        if (GRAPH_HAS(BROOD_MAY_BE_REAL) && !lets_workers_go_first(self, look) &&
+        if (GRAPH_HAS(BROOD_MAY_BE_REAL) && !lets_workers_go_first(self, look) && !more_come &&
             look.real_waiting && has_places_for_job()) {
             hand_out_grids(self, look, idle & low_bits(GRID_LAUNCHERS));
             is_quiet = false;

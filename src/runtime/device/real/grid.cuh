@@ -151,6 +151,16 @@ INLINE Ref pass_levels(const Record *batch, uint32_t row, Ref first) {
     return last;
 }
 
+INLINE void retire_job(Ref ref, uint32_t size, uint32_t members) {
+    const Record *batch = record_at(ref);
+    if (may_have_levels() && size & REAL_BATCH && batch->further_levels)
+        free_units(batch->second_level, batch->further_levels * size_units(size));
+    if (size & REAL_BATCH) free_record(ref, size);
+    count_job(SETTING(job_kinds), -1);
+    atomicSub(&POINTER(BroodCommon, common)->real_launches, SETTING(real_launches));
+    atomicAdd(&TREE->real_retired, members); // after the fence of each push; see take_look()
+}
+
 // The end of the grid before it has made that grid's writes visible.
 EXPORT void brood_finish(void) {
     Ref ref = SETTING(real_record);
@@ -161,16 +171,12 @@ EXPORT void brood_finish(void) {
     Ref own = member < count ? ref : 0;
     if (own && size & REAL_BATCH) own = batch_members(ref)[member];
     bool has_levels = may_have_levels() && size & REAL_BATCH && job->further_levels;
+    if (has_levels && threadIdx.x == 0) atomicAdd(&TREE->finishing, 1);
     if (own && has_levels) own = pass_levels(job, member, own);
     if (own) finish_real(own);
     __syncthreads();
     if (threadIdx.x != 0) return;
-    if (size & REAL_BATCH) {
-        if (atomicAdd(&job->links.pending, 1) != gridDim.x) return;
-        if (has_levels) free_units(job->second_level, job->further_levels * size_units(size));
-        free_record(ref, size);
-    }
-    count_job(SETTING(job_kinds), -1);
-    atomicSub(&POINTER(BroodCommon, common)->real_launches, SETTING(real_launches));
-    atomicAdd(&TREE->real_retired, count); // after the fence of each push; see take_look()
+    if (!(size & REAL_BATCH) || atomicAdd(&job->links.pending, 1) == gridDim.x)
+        retire_job(ref, size, count);
+    if (has_levels) atomicSub(&TREE->finishing, 1);
 }
