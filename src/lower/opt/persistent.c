@@ -71,6 +71,34 @@ static bool forks(Program *program, const Kernel *kernel) {
     return false;
 }
 
+static bool reads_thread_index(const Kernel *kernel) {
+    PTX_EACH (inst, kernel->flat.function)
+        if (inst->ptx_line && inst->op == PTX_OP_MOV && inst->operands[1].kind == PTX_SPECIAL &&
+            starts_with(inst->operands[1].name, "%tid."))
+            return true;
+    return false;
+}
+
+static bool starts_many_at_once(Program *program, const Kernel *parent) {
+    const uint32_t streams = BROOD_UNORDERED | BROOD_IMPLICIT | BROOD_TAILS | BROOD_STREAMS;
+    return (parent->traits & streams) == BROOD_UNORDERED &&
+           (has_all(parent, BROOD_LAUNCHES_IN_LOOP) ||
+            (reads_thread_index(parent) && !launches_from_one_thread(program, parent)));
+}
+
+// So has a kernel whose other parents all start many of it at once.
+static bool is_one_of_many(Program *program, const Kernel *kernel) {
+    bool has_parent = false;
+    VEC_EACH (parent, &kernel->graph->kernels)
+        VEC_EACH (site, &(*parent)->sites)
+            VEC_EACH (target, &site->targets) {
+                if (*target != kernel || *parent == kernel) continue;
+                if (!starts_many_at_once(program, *parent)) return false;
+                has_parent = true;
+            }
+    return has_parent;
+}
+
 static bool is_for_members(const LaunchSite *site) {
     VEC_EACH (target, &site->targets)
         if (site->blocks != 1 && has_all(*target, BROOD_WIDE | BROOD_DETACHED)) return true;
@@ -107,7 +135,8 @@ void find_drivers(Program *program) {
     VEC_EACH (graph, &program->graphs) (*graph)->splits_members = splits_members(*graph);
     VEC_EACH (member, &program->lowered) {
         Kernel *kernel = *member;
-        kernel->graph->has_driver |= launches_for_members(kernel) && !forks(program, kernel);
+        kernel->graph->has_driver |= launches_for_members(kernel) && !forks(program, kernel) &&
+                                     !is_one_of_many(program, kernel);
         kernel->graph->has_wide_tails |= has_all(kernel, BROOD_DETACHED | BROOD_TAILS);
         kernel->is_paced = is_paced(program, kernel);
     }
