@@ -506,6 +506,16 @@ static void test_retries_of_a_parent(void) {
                       "%r1, 0; @%none bra again; }"));
 }
 
+static void test_a_search_that_improves_a_bound(void) {
+#define OFFERS(step, offer)                                                                        \
+    POLLS("mov.u32 %r0, %tid.x; again:" step "atom.global.min.u32 %r1, [word], " offer ";"         \
+          "setp.gt.u32 %p, %r1, 7; @%p bra again;")
+    EXPECT(!OFFERS("mul.lo.u32 %r0, %r0, 5;", "%r0"));
+    EXPECT(OFFERS("", "%r0"));
+    EXPECT(OFFERS("", "%r1"));
+    EXPECT(OFFERS("ld.global.u32 %r0, [word+4];", "%r0"));
+}
+
 static void test_one_caller(void) {
 #define ONE_CALLER(body) is_noted(after("executors", LEAVES(body)), "parent", "one caller")
 #define IF_ZERO(body) body "setp.ne.u32 %p, %r0, 0; @%p ret;" LAUNCH("leaf")
@@ -582,6 +592,10 @@ static void test_drivers(void) {
     KERNEL("driver", LAUNCH_IN("wide", "40", "64", "0") LAUNCH_IN("driver", "1", "32", stream))
     EXPECT(is_noted(after("drivers", DRIVER("3")), "driver", "driven"));
     EXPECT(!is_noted(after("drivers", DRIVER("4")), "driver", "driven"));
+#define STARTED(head) DRIVER("3") KERNEL("start", head LAUNCH_IN("driver", "1", "32", "4"))
+    EXPECT(is_noted(after("drivers", STARTED("")), "driver", "driven"));
+    EXPECT(is_noted(after("drivers", STARTED(FROM_THREAD_0)), "driver", "driven"));
+    EXPECT(!is_noted(after("drivers", STARTED(STORE("%tid.x"))), "driver", "driven"));
 #define WIDE LAUNCH_IN("leaf", "40", "64", "0")
     EXPECT(!is_noted(after("drivers", LEAF_PARENT(FROM_THREAD_0 WIDE)), "parent", "driven"));
     EXPECT(is_noted(after("drivers", LEAF_PARENT(FROM_THREAD_0 WIDE WIDE)), "parent", "driven"));
@@ -646,6 +660,7 @@ int main(void) {
     test_launches_are_bounded_by_the_longest_way();
     test_a_bypassed_leaf_awaits_only_running_blocks();
     test_retries_of_a_parent();
+    test_a_search_that_improves_a_bound();
     test_one_caller();
     test_tails_in_company();
     test_warps_meet_before_last_tails();

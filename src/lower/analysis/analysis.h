@@ -22,7 +22,7 @@ typedef struct Polls {
 } Polls;
 
 Polls find_polls(Program *program, Body *body);
-// Whether it goes round some loop only when a launch has failed.
+// Whether it goes round some loop only when a launch or a malloc has failed.
 bool retries_launches(Program *program, Body *body);
 
 // awaited.c

@@ -53,6 +53,15 @@ Loops find_loops(const PtxFlow *flow) {
     return loops;
 }
 
+const Loop *loop_around(const Loops *loops, const PtxBlock *block, const Loop *inner) {
+    const Loop *found = NULL;
+    VEC_EACH (loop, loops)
+        if (loop->has[block->index] && (!inner || loop->size > inner->size) &&
+            (!found || loop->size < found->size))
+            found = loop;
+    return found;
+}
+
 bool leaves(const Loop *loop, const PtxBlock *block) {
     VEC_EACH (next, &block->successors)
         if (!loop->has[(*next)->index]) return true;

@@ -13,6 +13,8 @@ typedef struct Loop {
 typedef VEC(Loop) Loops;
 
 Loops find_loops(const PtxFlow *flow);
+// The innermost around `block` that is larger than `inner`, which may be NULL. Else NULL.
+const Loop *loop_around(const Loops *loops, const PtxBlock *block, const Loop *inner);
 // Whether one of the block's successors lies outside the loop.
 bool leaves(const Loop *loop, const PtxBlock *block);
 

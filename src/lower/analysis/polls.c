@@ -1,5 +1,7 @@
 // Finds the reads with which a thread may spin until another has written. Missing one could hang a
 // program, while one too many only costs time. Needs a flat body, and changes nothing.
+#include <string.h>
+
 #include "lower/analysis/analysis.h"
 #include "lower/analysis/constants.h"
 #include "lower/analysis/trips.h"
@@ -121,11 +123,7 @@ static bool goes_on_after_swap(const Search *search, const PtxInst *atom) {
     bool is_compared = false;
     VEC_EACH (reader, &search->uses.readers[atom->operands[0].reg->index])
         is_compared |= compares_with_expected(*reader, atom);
-    const Loop *inner = NULL;
-    VEC_EACH (loop, &search->loops)
-        if (loop->has[block_of(search->flow, atom)->index] &&
-            (!inner || inner->has[loop->header->index]))
-            inner = loop;
+    const Loop *inner = loop_around(&search->loops, block_of(search->flow, atom), NULL);
     if (!is_compared || !inner) return false;
     Constants swapped = find_constants(search->arena, search->flow, assume_swapped, atom);
     return goes_round(&swapped, inner);
@@ -142,10 +140,20 @@ static bool seeks_free_place(const Search *search, const PtxInst *atom) {
     return ends_loop(search, atom);
 }
 
+// Whether `atom` offers a new value on each trip, as a search does that improves a shared bound.
+static bool offers_bound(const Search *search, const PtxInst *atom) {
+    const PtxOperand *offer = &atom->operands[2];
+    const Loop *inner = loop_around(&search->loops, block_of(search->flow, atom), NULL);
+    return (ptx_has_modifier(atom, "min") || ptx_has_modifier(atom, "max")) && inner &&
+           offer->kind == PTX_REGISTER && search->tainted[offer->reg->index] != search->stamp &&
+           !is_same_each_trip(search->flow, &search->uses, inner, offer);
+}
+
 // A parent may be waiting for what its children give back, so more of its loops count.
 static bool atomic_may_poll(Search *search, const PtxInst *atom) {
     PtxOperand operand = atom->operands[2];
     int64_t value = integer_of(&search->uses, operand);
+    if (offers_bound(search, atom)) return false;
     if (ptx_has_modifier(atom, "cas")) {
         if (value >= 0 && value == integer_of(&search->uses, atom->operands[3]))
             return true; // only a read
@@ -238,8 +246,15 @@ Polls find_polls(Program *program, Body *body) {
     return polls;
 }
 
+static bool calls_malloc(const PtxInst *inst) {
+    const PtxFunction *callee = inst && inst->op == PTX_OP_CALL ? ptx_callee(inst) : NULL;
+    return callee && !strcmp(callee->name, "malloc");
+}
+
 static Number assume_success(const PtxInst *inst, const void *context) {
+    enum { SOME_BLOCK = 16 };
     (void)context;
+    if (inst->op == PTX_OP_LD && calls_malloc(call_giving(inst))) return (Number){true, SOME_BLOCK};
     return (Number){inst->op == PTX_OP_BROOD_ASK && ptx_has_modifier(inst, "get") &&
                         inst->operands[1].value == BROOD_SLOT_ERROR,
                     0};
@@ -251,9 +266,13 @@ bool retries_launches(Program *program, Body *body) {
     if (!loops.count) return false;
     Constants usual = find_constants(program->arena, flow, assume_success, NULL);
     VEC_EACH (loop, &loops) {
-        if (!usual.is_reached[loop->header->index] || goes_round(&usual, loop)) continue;
+        // nvcc may take the first try out of the loop, or give it the header of one around it.
+        bool retries = false;
+        VEC_EACH (latch, &loop->latches) retries |= !is_edge_taken(&usual, *latch, loop->header);
+        if (!retries) continue;
         PTX_EACH (inst, body->function)
-            if (runtime_call(inst) == CALL_LAUNCH && loop->has[block_of(flow, inst)->index])
+            if ((runtime_call(inst) == CALL_LAUNCH || calls_malloc(inst)) &&
+                loop->has[block_of(flow, inst)->index])
                 return true;
     }
     return false;

@@ -103,11 +103,7 @@ static void plan_site(Planner *planner, Site *site) {
 // Of the innermost loop around `block` that is larger than `inner`, which may be NULL.
 static const Entrance *find_entrance(Planner *planner, Suspension *suspension,
                                      const PtxBlock *block, const Loop *inner) {
-    const Loop *loop = NULL;
-    VEC_EACH (each, &planner->loops)
-        if (each->has[block->index] && (!inner || each->size > inner->size) &&
-            (!loop || each->size < loop->size))
-            loop = each;
+    const Loop *loop = loop_around(&planner->loops, block, inner);
     if (!loop) return NULL;
     VEC_EACH (known, &suspension->entrances)
         if ((*known)->start.inst == loop->header->first) return *known;

@@ -13,8 +13,8 @@ EXPORT cudaError_t brood_lib_GetLastError(void) {
 }
 
 EXPORT cudaError_t brood_lib_Malloc(void **pointer, size_t size) {
-    *pointer = size ? malloc(size) : NULL;
-    return *pointer || !size ? cudaSuccess : report(cudaErrorMemoryAllocation);
+    if (!size) return *pointer = NULL, cudaSuccess;
+    return (*pointer = malloc(size)) ? cudaSuccess : report(cudaErrorMemoryAllocation);
 }
 
 EXPORT cudaError_t brood_lib_Free(void *pointer) {
