@@ -120,10 +120,11 @@ INLINE uint32_t find_group(uint64_t key, uint32_t blocks, const Ref *ref) {
     return index;
 }
 
-// Only a guess, since a named stream may still grow.
+// A level waits for its slowest grid. This is only a guess, since a named stream may still grow.
 INLINE bool leads_own_chain(const Record *record) {
     Ref next = record->links.next;
-    return next && !(may_have_levels() && next < NEXT_DONE &&
+    bool is_even = KERNEL_FACT(record->kernel % 0x10000, BROOD_KERNEL_TRAITS) & BROOD_EVEN;
+    return next && !(may_have_levels() && is_even && next < NEXT_DONE &&
                      load_relaxed_wide(&record_at(next)->batch_key));
 }
 
