@@ -1,4 +1,5 @@
 // What the passes that change code leave behind.
+#include "lower/analysis/loops.h"
 #include "support.h"
 
 #define WAITER(body) KERNEL("child", "") KERNEL("parent", body LAUNCH("child") WAIT)
@@ -80,6 +81,26 @@ static void test_suspension(void) {
     EXPECT_EQUAL(local_stores(dump, "keeper$twin"), local_stores(dump, "recomputer$twin") + 1);
     EXPECT(!entry_has(dump, "keeper$twin", BROOD_WAIT_SYMBOL));
     EXPECT(!entry_has(after("suspension", FAMILY("bar.sync 0;")), "child$twin", "bar.sync 0;"));
+}
+
+static void test_a_twin_resumes_by_its_loops_headers(void) {
+    const char *dump =
+        after("suspension", KERNEL("child", "") KERNEL(
+                                "parent", "outer:" LAUNCH("child") WAIT
+                                "inner: bar.sync 0;" POLL
+                                "ld.global.u32 %r1, [word]; setp.eq.u32 %p, %r1, 1; @%p bra inner;"
+                                "setp.eq.u32 %p, %r1, 2; @%p bra outer;"));
+    Error error;
+    PtxModule *module = ptx_parse(arena, "the dump", dump, strlen(dump), &error);
+    if (!module) FAIL("%s", error.message);
+    const PtxFlow *flow = ptx_flow(arena, ptx_find_function(module, "parent$twin"));
+    Loops loops = find_loops(flow);
+    EXPECT(loops.count >= 3);
+    VEC_EACH (loop, &loops)
+        VEC_EACH (block, &flow->blocks)
+            VEC_EACH (earlier, &(*block)->predecessors)
+                EXPECT(!loop->has[(*block)->index] || *block == loop->header ||
+                       loop->has[(*earlier)->index] || !(*earlier)->reachable);
 }
 
 static void test_context(void) {
@@ -242,6 +263,7 @@ int main(void) {
     test_twins();
     test_collectives_follow_one_where_all_lanes_met();
     test_suspension();
+    test_a_twin_resumes_by_its_loops_headers();
     test_context();
     test_workers();
     test_table();
