@@ -1,4 +1,5 @@
-// Launches and attributes of lowered kernels go to the host runtime. All others pass through.
+// Launches and attributes of lowered kernels go to the host runtime. It keeps other launches out of
+// its trees, and hands them back.
 #include "jit/hooks/module.h"
 
 _Static_assert(sizeof(CUlaunchAttribute) == sizeof(cudaLaunchAttribute), "both APIs share them");
@@ -32,24 +33,28 @@ static bool is_in_current_context(CUstream stream) {
             own == current);
 }
 
-// True if the launch is done with.
-static bool launch_tree(const CUlaunchConfig *shape, CUstream default_stream, CUfunction kernel,
-                        void **arguments, void **extra, CUresult *status) {
-    if (!shape || !module_enter(kernel)) return false;
+typedef struct DriverLaunch {
+    Launch launch;
     void *unpacked[MOST_UNPACKED];
-    Launch launch = {.key = kernel,
-                     .config = {{shape->gridDimX, shape->gridDimY, shape->gridDimZ},
-                                {shape->blockDimX, shape->blockDimY, shape->blockDimZ},
-                                shape->sharedMemBytes,
-                                shape->hStream ? shape->hStream : default_stream,
-                                (cudaLaunchAttribute *)shape->attrs,
-                                shape->numAttrs},
-                     .arguments = extra ? unpacked : arguments};
-    if ((extra && (arguments || !unpack_arguments(kernel, extra, unpacked))) ||
-        !is_in_current_context(launch.config.stream) || !begin_launch(&launch))
-        return false;
-    *status = (CUresult)launch.status;
-    return true;
+} DriverLaunch;
+
+// As begin_launch(). A launch that the host runtime cannot make gets no key.
+static bool begin_driver_launch(DriverLaunch *own, const CUlaunchConfig *shape,
+                                CUstream default_stream, CUfunction kernel, void **arguments,
+                                void **extra) {
+    Launch *launch = &own->launch;
+    *launch = (Launch){.config = {{shape->gridDimX, shape->gridDimY, shape->gridDimZ},
+                                  {shape->blockDimX, shape->blockDimY, shape->blockDimZ},
+                                  shape->sharedMemBytes,
+                                  shape->hStream ? shape->hStream : default_stream,
+                                  (cudaLaunchAttribute *)shape->attrs,
+                                  shape->numAttrs},
+                       .arguments = extra ? own->unpacked : arguments};
+    if (module_enter(kernel) &&
+        (!extra || (!arguments && unpack_arguments(kernel, extra, own->unpacked))) &&
+        is_in_current_context(launch->config.stream))
+        launch->key = kernel;
+    return begin_launch(launch);
 }
 
 static CUlaunchAttribute cooperative = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
@@ -60,29 +65,29 @@ static CUlaunchAttribute cooperative = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
         unsigned shared, CUstream stream
 #define SHAPE x, y, z, width, height, depth, shared, stream
 
+// The body of a hook. `call` makes the launch as it is.
+#define LAUNCH(call, ...)                                                                          \
+    DriverLaunch own;                                                                              \
+    if (!begin_driver_launch(&own, __VA_ARGS__)) own.launch.status = (cudaError_t)(call);          \
+    return (CUresult)end_launch(&own.launch)
+
 #define LAUNCH_HOOKS(suffix, default_stream)                                                       \
     CUresult hook_cuLaunchKernel##suffix(CUfunction kernel, SHAPE_PARAMETERS, void **arguments,    \
                                          void **extra) {                                           \
-        CUresult status;                                                                           \
-        return launch_tree(&(CUlaunchConfig){SHAPE, NULL, 0}, default_stream, kernel, arguments,   \
-                           extra, &status)                                                         \
-                   ? status                                                                        \
-                   : driver.cuLaunchKernel##suffix(kernel, SHAPE, arguments, extra);               \
+        LAUNCH(driver.cuLaunchKernel##suffix(kernel, SHAPE, arguments, extra),                     \
+               &(CUlaunchConfig){SHAPE, NULL, 0}, default_stream, kernel, arguments, extra);       \
     }                                                                                              \
     CUresult hook_cuLaunchCooperativeKernel##suffix(CUfunction kernel, SHAPE_PARAMETERS,           \
                                                     void **arguments) {                            \
-        CUresult status;                                                                           \
-        return launch_tree(&(CUlaunchConfig){SHAPE, &cooperative, 1}, default_stream, kernel,      \
-                           arguments, NULL, &status)                                               \
-                   ? status                                                                        \
-                   : driver.cuLaunchCooperativeKernel##suffix(kernel, SHAPE, arguments);           \
+        LAUNCH(driver.cuLaunchCooperativeKernel##suffix(kernel, SHAPE, arguments),                 \
+               &(CUlaunchConfig){SHAPE, &cooperative, 1}, default_stream, kernel, arguments,       \
+               NULL);                                                                              \
     }                                                                                              \
     CUresult hook_cuLaunchKernelEx##suffix(const CUlaunchConfig *shape, CUfunction kernel,         \
                                            void **arguments, void **extra) {                       \
-        CUresult status;                                                                           \
-        return launch_tree(shape, default_stream, kernel, arguments, extra, &status)               \
-                   ? status                                                                        \
-                   : driver.cuLaunchKernelEx##suffix(shape, kernel, arguments, extra);             \
+        if (!shape) return driver.cuLaunchKernelEx##suffix(shape, kernel, arguments, extra);       \
+        LAUNCH(driver.cuLaunchKernelEx##suffix(shape, kernel, arguments, extra), shape,            \
+               default_stream, kernel, arguments, extra);                                          \
     }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)

@@ -1,15 +1,13 @@
 // Keeps what the host sets and asks about a kernel true of the forms that run in its place.
+#include "runtime/host/module/driver.h"
 #include "runtime/host/module/runtime.h"
 
 // The runtime's own call would clear the thread's last error, which the user may not have seen.
 cudaError_t set_attribute(const BroodManifest *manifest, BroodName name,
                           enum cudaFuncAttribute attribute, int value) {
-    typedef int Setter(cudaFunction_t function, int attribute, int value);
-    static Setter *_Atomic set;
-    if (!set) set = (Setter *)find_in_driver("cuFuncSetAttribute");
     cudaFunction_t function;
     TRY(cudaGetFuncBySymbol(&function, named(manifest, name)));
-    return set(function, attribute, value);
+    return CALL_DRIVER(cuFuncSetAttribute, function, (CUfunction_attribute)attribute, value);
 }
 
 // The kernel's entry in the current context's manifest, or NULL.

@@ -1,27 +1,22 @@
 // What the runtime keeps for each CUDA context.
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "runtime/host/module/driver.h"
 #include "runtime/host/module/runtime.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Context *_Atomic contexts;
 static pid_t launching_process; // a child that it forks has no context
 
-void *find_in_driver(const char *name) { return dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name); }
-
 // Only the driver can name the current context. The runtime's nearest call, for the ID of the
 // legacy stream, would end a capture in another stream.
 static cudaError_t find_context_id(int device, unsigned long long *id) {
-    static int (*get_id)(void *context, unsigned long long *id);
-    if (!get_id) get_id = (int (*)(void *, unsigned long long *))find_in_driver("cuCtxGetId");
-    if (!get_id) return cudaErrorInsufficientDriver;
-    if (get_id(NULL, id) == 0) return cudaSuccess;
+    if (CALL_DRIVER(cuCtxGetId, NULL, id) == cudaSuccess) return cudaSuccess;
     TRY(cudaSetDevice(device)); // the thread has no context yet
-    return get_id(NULL, id) == 0 ? cudaSuccess : cudaErrorDeviceUninitialized;
+    return CALL_DRIVER(cuCtxGetId, NULL, id);
 }
 
 static cudaError_t find_context(const Image *image, Context **found) {

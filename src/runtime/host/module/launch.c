@@ -94,6 +94,9 @@ static void ask_device(const Tree *tree, const Visit *visit) {
 bool begin_launch(Launch *launch) {
     Visit visit;
     launch->known = find_known(launch->key);
+    launch->passage = (Passage){.stream = launch->config.stream,
+                                .is_tree = launch->known && launch->known->is_parent};
+    enter_gate(&launch->passage);
     if (!launch->known || begin_visit(&visit, launch->known->image) != cudaSuccess) return false;
     Tree tree = {.context = visit.context, .launch = launch};
     launch->status = trace_is_on() ? trace_begin_launch(visit.context, launch) : cudaSuccess;
@@ -111,11 +114,17 @@ bool begin_launch(Launch *launch) {
     return is_ours;
 }
 
-cudaError_t end_launch(Launch *launch) {
+static cudaError_t end_traced_launch(const Launch *launch) {
     Visit visit;
-    if (!launch->tracing.log || launch->status != cudaSuccess) return launch->status;
     TRY(begin_visit(&visit, launch->known->image));
-    launch->status = trace_end_launch(visit.context, launch);
+    cudaError_t status = trace_end_launch(visit.context, launch);
     end_visit(&visit);
+    return status;
+}
+
+cudaError_t end_launch(Launch *launch) {
+    if (launch->tracing.log && launch->status == cudaSuccess)
+        launch->status = end_traced_launch(launch);
+    leave_gate(&launch->passage);
     return launch->status;
 }

@@ -224,9 +224,6 @@ void end_visit(Visit *visit);
 // Call before its code is unloaded. It frees what the image has in the current context.
 void close_image(const Image *image);
 
-// One of the driver's functions, or NULL.
-void *find_in_driver(const char *name);
-
 // ---- attributes.c ----
 
 cudaError_t set_attribute(const BroodManifest *manifest, BroodName name,
@@ -339,6 +336,20 @@ cudaError_t book_slot(Context *context, cudaStream_t stream, Booking *booking);
 void forget_slots(Context *context);
 cudaError_t note_finish(Context *context, const Booking *booking, cudaStream_t stream);
 
+// ---- gate.c: these must not be called within a visit ----
+
+// A launch's place among those that the host's threads are making.
+typedef struct Passage {
+    struct Passage *next;
+    cudaStream_t stream; // never 0
+    bool is_tree;
+    void *context; // the driver's, or NULL if the thread has none yet
+} Passage;
+
+// Waits for the earlier launches that could come into this one's tree, or it into theirs.
+void enter_gate(Passage *passage);
+void leave_gate(Passage *passage);
+
 // ---- launch.c: the one way into a host launch, which makes its own visit ----
 
 // A launch from the host, of any kernel. The stream is never 0.
@@ -349,6 +360,7 @@ typedef struct Launch {
     cudaError_t status;
     const Known *known;
     BroodTracing tracing;
+    Passage passage;
 } Launch;
 
 static inline double count_threads(const cudaLaunchConfig_t *config) {
@@ -364,6 +376,7 @@ static inline double count_callers(const BroodKernelEntry *kernel,
 }
 
 // True if the launch is done with, and has its status. Else the caller is to make it as it is.
+// In either case it must then end the launch.
 bool begin_launch(Launch *launch);
 cudaError_t end_launch(Launch *launch);
 cudaError_t launch_marker(const BroodManifest *manifest, BroodSettings settings, uint32_t mark,
