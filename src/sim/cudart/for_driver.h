@@ -34,6 +34,9 @@ cudaError_t brood_cudart_release_primary(int gpu);
 cudaError_t brood_cudart_reset_primary(int gpu);
 cudaError_t brood_cudart_primary_state(int gpu, unsigned *flags, int *is_active);
 
+// The handle of the kernel's module, even if the program did not load that itself.
+cudaError_t brood_cudart_kernel_library(void **library, const void *kernel);
+
 // The allocation that holds `pointer`, and its context. Any output may be NULL.
 cudaError_t brood_cudart_describe_memory(const void *pointer, void **start_out, size_t *size,
                                          void **handle);

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "ptx/link/images.h"
+#include "sim/cudart/for_driver.h"
 #include "sim/cudart/handles.h"
 #include "sim/cudart/modules.h"
 
@@ -27,7 +28,7 @@ static cudaError_t load(void **library, const char *name, const void *image, siz
         status = explain(name, &error, cudaErrorNoKernelImageForDevice);
     else if (!(module = modules_add(&entries, &error)))
         status = explain(name, &error, cudaErrorInvalidPtx);
-    else *library = handle_add(HANDLE_LIBRARY, module);
+    else *library = modules_handle(module);
     arena_destroy(arena);
     return finish(status);
 }
@@ -100,6 +101,13 @@ cudaError_t cudaGetFuncBySymbol(void **function, const void *symbol) {
 }
 
 // ---- The driver API, which lies beside this library ----
+
+cudaError_t brood_cudart_kernel_library(void **library, const void *kernel) {
+    Module *module = modules_of_kernel(kernel);
+    if (!module) return cudaErrorInvalidResourceHandle;
+    if (library) *library = modules_handle(module);
+    return library ? cudaSuccess : cudaErrorInvalidValue;
+}
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **function, unsigned version,
                                              unsigned long long flags, int *result) {

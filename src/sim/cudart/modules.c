@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "sim/cudart/contexts.h"
+#include "sim/cudart/handles.h"
 #include "sim/cudart/observe.h"
 
 // A registered kernel or variable.
@@ -20,6 +21,7 @@ typedef struct Entity {
 struct Module {
     const void *wrapper; // first, because the handle of a module is the address of this pointer
     bool is_registered, has_managed_pointers;
+    void *library; // its handle as one, or NULL
     PtxModule *ptx;
     VEC(Entity *) entities;
 };
@@ -235,7 +237,21 @@ Module *modules_add(const ContainerEntries *entries, Error *error) {
 
 void modules_remove(Module *module) { __cudaUnregisterFatBinary((void **)module); }
 
+void *modules_handle(Module *module) {
+    runtime_lock();
+    if (!module->library) module->library = handle_add(HANDLE_LIBRARY, module);
+    runtime_unlock();
+    return module->library;
+}
+
+Module *modules_of_kernel(const void *key) {
+    const Entity *entity = modules_kernel_handle(key);
+    return modules_find_kernel(entity) ? entity->module : NULL;
+}
+
+// A program registers the kernels of all its architectures.
 void *modules_kernel_named(const Module *module, const char *name) {
+    if (!ptx_find_function(module->ptx, name)) return NULL;
     VEC_EACH (entity, &module->entities)
         if (!strcmp((*entity)->name, name)) return *entity;
     return NULL;

@@ -28,6 +28,10 @@ void *modules_find_symbol(const void *symbol, size_t *size);
 // ---- Modules that the program loads itself ----
 
 Module *modules_add(const ContainerEntries *entries, Error *error);
+// Its handle as a library, which a registered module gets too when that is asked for.
+void *modules_handle(Module *module);
+// That of a kernel's handle, which it loads; or NULL.
+Module *modules_of_kernel(const void *key);
 void modules_remove(Module *module);
 // The handle of a kernel, or NULL.
 void *modules_kernel_named(const Module *module, const char *name);

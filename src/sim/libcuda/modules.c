@@ -257,6 +257,8 @@ CALL(cuKernelGetAttribute, (int *value, int attribute, void *kernel),
      get_attribute(value, attribute, kernel))
 CALL(cuKernelSetAttribute, (int attribute, int value, void *kernel),
      RUNTIME(cudaFuncSetAttribute)(kernel, attribute, value))
+CALL(cuFuncGetModule, (void **module, void *function),
+     RUNTIME(brood_cudart_kernel_library)(module, function))
 CALL(cuFuncGetName, (const char **name, void *function), GET_NAME(name, function))
 CALL(cuFuncGetParamInfo, (void *function, size_t index, size_t *offset, size_t *size),
      GET_PARAMETER(function, index, offset, size))

@@ -1,4 +1,6 @@
 // An error that the program has yet to look at outlasts the first tree, and all later ones.
+// The program has code for an older GPU too, so the host runtime must find which is loaded.
+// flags: -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=[sm_90,compute_90]
 #include <cstdio>
 
 __device__ unsigned count;

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include "runtime/host/interpose/closer.h"
+#include "runtime/host/module/driver.h"
 #include "runtime/host/module/trace.h"
 
 // A slot is missing when no object of the program makes that call.
@@ -163,7 +164,8 @@ static cudaError_t hook_cudaDeviceSetLimit(enum cudaLimit limit, size_t value) {
     Visit visit;
     TRY(begin_visit(&visit, &own_image));
     if (is_pending && is_last)
-        cudaDeviceSetLimit(limit, value > NVIDIA_PENDING_LIMIT ? value : NVIDIA_PENDING_LIMIT);
+        CALL_DRIVER(cuCtxSetLimit, (CUlimit)limit,
+                    value > NVIDIA_PENDING_LIMIT ? value : NVIDIA_PENDING_LIMIT);
     note_limit(visit.context, limit, value);
     forget_errors(&visit);
     end_visit(&visit);
@@ -176,7 +178,7 @@ static cudaError_t hook_cudaDeviceGetLimit(size_t *value, enum cudaLimit limit) 
     TRY(begin_visit(&visit, &own_image));
     cudaError_t status = read_limit(visit.context, limit, value);
     end_visit(&visit);
-    return status;
+    return status == cudaSuccess ? status : next_cudaDeviceGetLimit(value, limit); // for its error
 }
 
 static cudaError_t hook_cudaDeviceReset(void) {

@@ -1,5 +1,6 @@
 // Tells the device what its code may ask about the device and the kernels, and what the dispatcher
 // must know to launch them. It is all read from the driver. Most programs need none of it.
+#include "runtime/host/module/driver.h"
 #include "runtime/host/module/runtime.h"
 
 _Static_assert((int)cudaDevAttrMax <= BROOD_ATTRIBUTES, "each attribute has a place");
@@ -76,8 +77,9 @@ static cudaError_t describe_kernel(Context *context, uint32_t index) {
 // Some attributes are unknown to any one driver.
 static void read_attribute(Context *context, enum cudaDeviceAttr attribute) {
     BroodDeviceInfo *info = context->info;
-    info->has_attribute[attribute] = cudaDeviceGetAttribute(&info->attributes[attribute], attribute,
-                                                            context->device) == cudaSuccess;
+    info->has_attribute[attribute] =
+        CALL_DRIVER(cuDeviceGetAttribute, &info->attributes[attribute],
+                    (CUdevice_attribute)attribute, context->device) == cudaSuccess;
 }
 
 static cudaError_t describe_device(Context *context) {

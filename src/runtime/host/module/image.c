@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/host/module/driver.h"
 #include "runtime/host/module/runtime.h"
 #include "runtime/host/module/trace.h"
 
@@ -71,13 +72,39 @@ const void *find_stub(const Image *image, const char *name) {
     return known ? known->stub : NULL;
 }
 
+// One that the image has for every architecture. A kernel of the user's may be costly to load.
+static const void *common_kernel(const Image *image) {
+    const BroodManifest *first = image->manifests, *manifest = first;
+    const char *primer = named(first, first->primer);
+    while (manifest->size && manifest->primer && !strcmp(named(manifest, manifest->primer), primer))
+        manifest = next_manifest(manifest);
+    if (!manifest->size) return primer;
+    const Known *known = known_kernels;
+    while (known && !(known->key && known->image == image && known->is_lowered))
+        known = known->next;
+    return known ? known->stub : NULL;
+}
+
+static CUmodule loaded_module(const Image *image) {
+    const void *kernel = common_kernel(image);
+    cudaFunction_t function;
+    CUmodule module = NULL;
+    if (kernel && cudaGetFuncBySymbol(&function, kernel) == cudaSuccess)
+        CALL_DRIVER(cuFuncGetModule, &module, function);
+    return module;
+}
+
+static bool has_marker(CUmodule module, const BroodManifest *manifest) {
+    CUfunction marker;
+    return module && manifest->marker &&
+           CALL_DRIVER(cuModuleGetFunction, &marker, module, named(manifest, manifest->marker)) ==
+               cudaSuccess;
+}
+
 const BroodManifest *loaded_manifest(const Image *image) {
     const BroodManifest *manifest = image->manifests;
     if (!next_manifest(manifest)->size) return manifest;
-    struct cudaFuncAttributes attributes;
-    while (manifest->size &&
-           (!manifest->marker ||
-            cudaFuncGetAttributes(&attributes, named(manifest, manifest->marker)) != cudaSuccess))
-        manifest = next_manifest(manifest);
+    CUmodule module = loaded_module(image);
+    while (manifest->size && !has_marker(module, manifest)) manifest = next_manifest(manifest);
     return manifest; // the last head has no kernels
 }

@@ -1,4 +1,5 @@
 // The device's limits, as the user sees them and as the lowered code needs them.
+#include "runtime/host/module/driver.h"
 #include "runtime/host/module/runtime.h"
 
 enum {
@@ -83,7 +84,7 @@ static cudaError_t raise_stack_limit(Context *context, StackPlan plan) {
     bool was_refused = context->refused_stack && wanted >= context->refused_stack;
     if (wanted <= tolerated || !(plan.recursion + plan.calls) || was_refused) return cudaSuccess;
     size_t marked = wanted + (OUR_REMAINDER - wanted) % FRAME_ROUNDING;
-    if (cudaDeviceSetLimit(cudaLimitStackSize, marked) != cudaSuccess)
+    if (CALL_DRIVER(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, marked) != cudaSuccess)
         context->refused_stack = wanted;
     return cudaDeviceGetLimit(&context->stack_limit, cudaLimitStackSize);
 }
@@ -140,7 +141,7 @@ cudaError_t read_limit(const Context *context, enum cudaLimit limit, size_t *val
         *value = context->sync_depth ? context->sync_depth : NVIDIA_SYNC_DEPTH;
         return cudaSuccess;
     }
-    TRY(cudaDeviceGetLimit(value, limit));
+    TRY(CALL_DRIVER(cuCtxGetLimit, value, (CUlimit)limit));
     if (limit == cudaLimitDevRuntimePendingLaunchCount && context->pending_limit)
         *value = context->pending_limit;
     if (limit == cudaLimitStackSize && context->user_stack && *value == context->stack_limit)
