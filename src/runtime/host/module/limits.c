@@ -9,8 +9,8 @@ enum {
     MOST_EXTRA_STACK = 32 << 10, // each KiB takes a quarter of a GiB on an H100
 
     FRAME_ROUNDING = 256, // to which the driver may round a frame when it raises the limit
-    // The limits that we set have this remainder. Else two libraries would each take the other's
-    // for the user's, and raise it in turn.
+    // The limits that we set have this remainder, so that the user's are seldom the same. Earlier
+    // releases know them by that alone.
     OUR_REMAINDER = FRAME_ROUNDING - 16,
 };
 
@@ -39,15 +39,19 @@ static cudaError_t find_frame(const Context *context, uint32_t graph, size_t *fr
     return take_frame(context, graphs_of(manifest)[graph].worker, frame);
 }
 
+// Else two libraries would each take the other's limit for the user's, and raise it in turn.
+static size_t users_stack_of(size_t limit) {
+    return limit % FRAME_ROUNDING == OUR_REMAINDER ? find_announced_stack(limit) : limit;
+}
+
 // The limit has moved if the user set it where we do not see, the driver made room for a frame, or
 // another image raised it.
 static cudaError_t find_users_stack(Context *context, size_t frame) {
     size_t limit;
     TRY(cudaDeviceGetLimit(&limit, cudaLimitStackSize));
     bool is_drivers_own = limit > context->stack_limit && limit <= frame + FRAME_ROUNDING;
-    bool is_ours = limit % FRAME_ROUNDING == OUR_REMAINDER;
-    if (!context->user_stack || (limit != context->stack_limit && !is_drivers_own && !is_ours))
-        context->user_stack = is_ours ? (limit - OUR_REMAINDER) / RECONVERGING_FACTOR : limit;
+    if (!context->user_stack || (limit != context->stack_limit && !is_drivers_own))
+        context->user_stack = users_stack_of(limit);
     context->stack_limit = limit;
     return cudaSuccess;
 }
@@ -84,6 +88,7 @@ static cudaError_t raise_stack_limit(Context *context, StackPlan plan) {
     bool was_refused = context->refused_stack && wanted >= context->refused_stack;
     if (wanted <= tolerated || !(plan.recursion + plan.calls) || was_refused) return cudaSuccess;
     size_t marked = wanted + (OUR_REMAINDER - wanted) % FRAME_ROUNDING;
+    announce_stack(marked, context->user_stack);
     if (CALL_DRIVER(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, marked) != cudaSuccess)
         context->refused_stack = wanted;
     return cudaDeviceGetLimit(&context->stack_limit, cudaLimitStackSize);
@@ -116,7 +121,8 @@ cudaError_t fit_stack(Context *context, uint32_t index, uint32_t *stack_bytes) {
 }
 
 // The user's own call has just waited for the device, so raising the limit now holds nothing up.
-static void note_stack_limit(Context *context) {
+static void note_stack_limit(Context *context, size_t value) {
+    announce_stack(value, value);
     context->user_stack = context->refused_stack = 0;
     bool is_needed = false;
     for (const BroodManifest *manifest = context->image->manifests; manifest->size;
@@ -132,7 +138,7 @@ static void note_stack_limit(Context *context) {
 void note_limit(Context *context, enum cudaLimit limit, size_t value) {
     if (limit == cudaLimitDevRuntimePendingLaunchCount) context->pending_limit = value;
     if (limit == cudaLimitDevRuntimeSyncDepth) context->sync_depth = value;
-    if (limit == cudaLimitStackSize) note_stack_limit(context);
+    if (limit == cudaLimitStackSize) note_stack_limit(context, value);
     if (limit == cudaLimitMallocHeapSize) note_heap_limit(context);
 }
 
@@ -144,7 +150,8 @@ cudaError_t read_limit(const Context *context, enum cudaLimit limit, size_t *val
     TRY(CALL_DRIVER(cuCtxGetLimit, value, (CUlimit)limit));
     if (limit == cudaLimitDevRuntimePendingLaunchCount && context->pending_limit)
         *value = context->pending_limit;
-    if (limit == cudaLimitStackSize && context->user_stack && *value == context->stack_limit)
-        *value = context->user_stack;
+    if (limit == cudaLimitStackSize)
+        *value = context->user_stack && *value == context->stack_limit ? context->user_stack
+                                                                       : users_stack_of(*value);
     return cudaSuccess;
 }

@@ -249,6 +249,10 @@ cudaError_t number_from_environment(const char *name, size_t low, size_t high, s
 void announce_images(uint32_t count);
 // The most that may have launched trees in any one context.
 uint32_t count_images(void);
+// Tells every runtime of the process which stack limit of the user's one of the driver's is for.
+void announce_stack(size_t drivers, size_t users);
+// The user's limit that was last announced for this one, or else the same.
+size_t find_announced_stack(size_t drivers);
 
 // ---- setup.c ----
 

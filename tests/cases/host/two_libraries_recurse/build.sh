@@ -1,5 +1,6 @@
 #!/bin/sh
 # Two shared libraries with recursive functions launch in turn, and the stack limit settles.
+# Both know it for the one that the program has set.
 set -e
 for name in first second; do
     "$NVCC" -arch=sm_90 -cudart shared -rdc=true -shared -Xcompiler -fPIC,-fvisibility=hidden \

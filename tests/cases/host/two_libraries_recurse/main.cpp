@@ -1,8 +1,8 @@
 #include <cstdio>
 #include <cuda_runtime.h>
 
-void first(int *total, int n);
-void second(int *total, int n);
+size_t first(int *total, int n);
+size_t second(int *total, int n);
 
 int main() {
     int *total, seen = 0;
@@ -17,4 +17,9 @@ int main() {
     cudaError_t status = cudaMemcpy(&seen, total, sizeof seen, cudaMemcpyDeviceToHost);
     printf("%s, total %d, the limit %s\n", cudaGetErrorName(status), seen,
            limits[3] == limits[0] ? "stays" : "moves");
+
+    cudaDeviceSetLimit(cudaLimitStackSize, 2800);
+    printf("the first library reads %zu\n", first(total, 10));
+    printf("the second library reads %zu\n", second(total, 11));
+    cudaDeviceSynchronize();
 }
