@@ -9,7 +9,8 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Context *_Atomic contexts;
-static pid_t launching_process; // a child that it forks has no context
+static pid_t launching_process;                 // a child that it forks has no context
+static _Thread_local volatile bool is_visiting; // a signal's handler may come in meanwhile
 
 // Only the driver can name the current context. The runtime's nearest call, for the ID of the
 // legacy stream, would end a capture in another stream.
@@ -35,14 +36,23 @@ static cudaError_t find_context(const Image *image, Context **found) {
 
 bool has_contexts(void) { return contexts; }
 
-cudaError_t begin_visit(Visit *visit, const Image *image) {
+static cudaError_t visit_with(int (*take)(pthread_mutex_t *), Visit *visit, const Image *image) {
+    if (is_visiting) return cudaErrorNotPermitted;
+    is_visiting = true;
+    if (take(&lock)) {
+        is_visiting = false;
+        return cudaErrorNotReady;
+    }
     *visit = (Visit){.mode = cudaStreamCaptureModeRelaxed,
                      .had_error = cudaPeekAtLastError() != cudaSuccess};
-    TRY(cudaThreadExchangeStreamCaptureMode(&visit->mode));
-    pthread_mutex_lock(&lock);
-    cudaError_t status = find_context(image, &visit->context);
+    cudaError_t status = cudaThreadExchangeStreamCaptureMode(&visit->mode);
+    if (status == cudaSuccess) status = find_context(image, &visit->context);
     if (status != cudaSuccess) end_visit(visit);
     return status;
+}
+
+cudaError_t begin_visit(Visit *visit, const Image *image) {
+    return visit_with(pthread_mutex_lock, visit, image);
 }
 
 void forget_errors(const Visit *visit) {
@@ -51,6 +61,7 @@ void forget_errors(const Visit *visit) {
 
 void end_visit(Visit *visit) {
     pthread_mutex_unlock(&lock);
+    is_visiting = false;
     cudaThreadExchangeStreamCaptureMode(&visit->mode);
 }
 
@@ -80,11 +91,13 @@ static cudaError_t explain_refusals(Context *context) {
     return cudaSuccess;
 }
 
+// A signal's handler may exit in the middle of a launch, and another thread's may never end.
 static void explain_at_exit(void) {
     Visit visit;
-    if (getpid() != launching_process) return;
+    if (getpid() != launching_process || is_launching()) return;
     for (Context *context = contexts; context; context = context->next) {
-        if (!context->arena || begin_visit(&visit, context->image) != cudaSuccess) continue;
+        if (!context->arena) continue;
+        if (visit_with(pthread_mutex_trylock, &visit, context->image) != cudaSuccess) return;
         if (visit.context == context) explain_refusals(context);
         end_visit(&visit);
     }

@@ -7,6 +7,8 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t one_has_left = PTHREAD_COND_INITIALIZER;
 static Passage *passages; // the latest first
+// Past 1 in a signal's handler, which must not wait for its own thread.
+static _Thread_local volatile unsigned depth;
 
 // One that is being captured runs nothing, and further questions could end its capture.
 static bool is_ordered_with_legacy(cudaStream_t stream) {
@@ -35,6 +37,7 @@ static bool must_wait(const Passage *passage) {
 
 void enter_gate(Passage *passage) {
     CUcontext context = NULL;
+    if (depth++) return;
     CALL_DRIVER(cuCtxGetCurrent, &context);
     passage->context = context;
     pthread_mutex_lock(&lock);
@@ -44,7 +47,7 @@ void enter_gate(Passage *passage) {
     pthread_mutex_unlock(&lock);
 }
 
-void leave_gate(Passage *passage) {
+static void remove_passage(const Passage *passage) {
     pthread_mutex_lock(&lock);
     Passage **link = &passages;
     while (*link != passage) link = &(*link)->next;
@@ -52,3 +55,10 @@ void leave_gate(Passage *passage) {
     if (link != &passages) pthread_cond_broadcast(&one_has_left); // to the later ones
     pthread_mutex_unlock(&lock);
 }
+
+void leave_gate(Passage *passage) {
+    if (depth == 1) remove_passage(passage);
+    depth--;
+}
+
+bool is_launching(void) { return depth; }

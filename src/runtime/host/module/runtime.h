@@ -207,7 +207,8 @@ typedef struct Context {
 } Context;
 
 // A visit holds the runtime's lock. It may allocate while some stream is being captured, and the
-// errors of its calls do not become the thread's last error.
+// errors of its calls do not become the thread's last error. A signal's handler that interrupts one
+// is refused another.
 typedef struct Visit {
     Context *context;
     enum cudaStreamCaptureMode mode;
@@ -340,7 +341,7 @@ cudaError_t book_slot(Context *context, cudaStream_t stream, Booking *booking);
 void forget_slots(Context *context);
 cudaError_t note_finish(Context *context, const Booking *booking, cudaStream_t stream);
 
-// ---- gate.c: these must not be called within a visit ----
+// ---- gate.c, which needs no visit ----
 
 // A launch's place among those that the host's threads are making.
 typedef struct Passage {
@@ -353,6 +354,8 @@ typedef struct Passage {
 // Waits for the earlier launches that could come into this one's tree, or it into theirs.
 void enter_gate(Passage *passage);
 void leave_gate(Passage *passage);
+// Whether this thread is between the two, as a signal's handler may find it.
+bool is_launching(void);
 
 // ---- launch.c: the one way into a host launch, which makes its own visit ----
 

@@ -23,7 +23,7 @@ typedef struct Log {
     size_t launch_size;
 } Log;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static const char *folder;
 
 static Log *logs;
@@ -101,7 +101,7 @@ static void write_log(const Log *log) {
 
 // Of one device, or of all if `ordinal` is negative.
 void trace_close_device(int ordinal) {
-    pthread_mutex_lock(&lock);
+    if (pthread_mutex_lock(&lock)) return; // a signal's handler has interrupted the holder
     for (Log **link = &logs, *log; (log = *link);) {
         if (ordinal >= 0 && log->ordinal != ordinal) {
             link = &log->next;
