@@ -153,4 +153,5 @@ typedef struct BroodSettings {
     uint32_t real_launches;                   // a finisher's: those that end with it
     uint32_t job_kinds;                       // the same: its job's JobKind bits
     uint32_t mark;                            // a marker's
+    uint32_t has_limited_children;            // some may have less than BROOD_PLAIN_SHARED
 } BroodSettings;

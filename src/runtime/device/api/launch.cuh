@@ -53,7 +53,9 @@ INLINE uint32_t launch_footprint(uint32_t kernel, dim3 grid, dim3 block, uint32_
     uint32_t threads = block.x * block.y * block.z, warps = (threads + 31) / 32, width = warps;
     uint32_t static_shared = KERNEL_FACT(kernel, BROOD_KERNEL_STATIC_SHARED);
     uint32_t traits = KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS);
-    if (dynamic_shared && (uint64_t)dynamic_shared + static_shared > BROOD_PLAIN_SHARED &&
+    if (dynamic_shared &&
+        ((uint64_t)dynamic_shared + static_shared > BROOD_PLAIN_SHARED ||
+         SETTING(has_limited_children)) &&
         dynamic_shared > (uint32_t)kernel_info(kernel)->max_dynamic_shared)
         return REFUSED;
     uint32_t shared = static_shared + dynamic_shared, slice = SETTING(slice_bytes);
