@@ -27,35 +27,32 @@ static const BroodKernelEntry *find_entry(const void *kernel, const BroodManifes
     return entry;
 }
 
-static cudaError_t describe_again(Context *context, const void *stub) {
-    for (uint32_t i = 0; i < context->manifest->kernel_count; i++) {
-        uint32_t graph = kernels_of(context->manifest)[i].graph;
-        if (context->kernels[i].stub != stub || !context->graphs[graph].trees) continue;
-        TRY(read_opt_in(context, i));
-        if (!context->info_has_changed) continue;
-        TRY(describe_graph(context, graph, true));
-        TRY(await_setup(context, NULL, true));
-    }
-    return cudaSuccess;
+// A tree that has been captured will not ask again.
+static cudaError_t take_opt_in(Context *context, uint32_t index) {
+    uint32_t graph = kernels_of(context->manifest)[index].graph;
+    TRY(read_opt_in(context, index));
+    if (!context->for_captures.count || !context->graphs[graph].trees || !context->info_has_changed)
+        return cudaSuccess;
+    TRY(describe_graph(context, graph, true));
+    return await_setup(context, NULL, true);
 }
 
-// Each tree reads the opt-in to shared memory from the driver, since it decides what is valid. A
-// captured one has done so already.
-static cudaError_t tell_captured_trees(const void *kernel) {
+// The opt-in to shared memory decides what is valid, and trees read it only where it is likely to.
+static cudaError_t note_opt_in(const void *kernel) {
     const Known *known = find_known(kernel);
     Visit visit;
     if (!known || !known->is_lowered) return cudaSuccess;
     TRY(begin_visit(&visit, known->image));
-    cudaError_t status = visit.context->for_captures.count
-                             ? describe_again(visit.context, known->stub)
-                             : cudaSuccess;
+    Context *context = visit.context;
+    cudaError_t status = open_context(context);
+    for (uint32_t i = 0; status == cudaSuccess && i < context->manifest->kernel_count; i++)
+        if (context->kernels[i].stub == known->stub) status = take_opt_in(context, i);
     end_visit(&visit);
     return status;
 }
 
 cudaError_t spread_attribute(const void *kernel, enum cudaFuncAttribute attribute, int value) {
-    if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize)
-        return tell_captured_trees(kernel);
+    if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) return note_opt_in(kernel);
     const BroodManifest *manifest;
     const BroodKernelEntry *entry = find_entry(kernel, &manifest);
     if (!entry) return cudaSuccess;

@@ -209,6 +209,7 @@ static cudaError_t fill_settings(Tree *tree) {
     settings->real_limit = dispatcher_places(context, &tree->booking);
     settings->direct_calls = (uint32_t)(bypass_places(context) / count_callers(kernel, config));
     settings->is_only_root = tree->is_only_root;
+    settings->has_limited_children = tree->has_limited_children;
     settings->demand_per_worker = 1;
     if (tree->booking.is_contended && !settings->has_dispatcher) share_gpu(tree);
     settings->overlaps_root = overlaps_root(tree);
@@ -224,6 +225,30 @@ static cudaError_t fill_settings(Tree *tree) {
     return await_setup(context, config->stream, tree->booking.is_captured);
 }
 
+// Whether the host has allowed it less shared memory than a kernel has without asking.
+static bool is_limited_child(const Context *context, uint32_t index) {
+    const BroodKernelEntry *kernel = &kernels_of(context->manifest)[index];
+    return kernel->is_child &&
+           info_of(context, index)->max_dynamic_shared + kernel->static_shared < BROOD_PLAIN_SHARED;
+}
+
+// A call that we do not see may have raised one, so those that could refuse a launch are read anew.
+static cudaError_t read_opt_ins(Tree *tree) {
+    Context *context = tree->context;
+    const BroodManifest *manifest = context->manifest;
+    size_t shared = tree->launch->config.dynamicSmemBytes;
+    if (shared + tree->kernel->static_shared > BROOD_PLAIN_SHARED ||
+        shared > (size_t)info_of(context, tree->index)->max_dynamic_shared)
+        TRY(read_opt_in(context, tree->index));
+    for (uint32_t i = 0; i < manifest->kernel_count; i++) {
+        const BroodKernelEntry *kernel = &kernels_of(manifest)[i];
+        if (kernel->graph != tree->kernel->graph) continue;
+        if (kernel->shared_varies || is_limited_child(context, i)) TRY(read_opt_in(context, i));
+        tree->has_limited_children |= is_limited_child(context, i);
+    }
+    return cudaSuccess;
+}
+
 cudaError_t plan_tree(Tree *tree) {
     Context *context = tree->context;
     const cudaLaunchConfig_t *config = &tree->launch->config;
@@ -236,11 +261,7 @@ cudaError_t plan_tree(Tree *tree) {
     const BroodKernelEntry *kernel = tree->kernel = &kernels_of(manifest)[tree->index];
     tree->graph = &graphs_of(manifest)[kernel->graph];
     if (!kernel->root && !kernel->seed) return cudaErrorNotSupported;
-    if (config->dynamicSmemBytes + kernel->static_shared > BROOD_PLAIN_SHARED)
-        TRY(read_opt_in(context, tree->index));
-    for (uint32_t i = 0; i < manifest->kernel_count; i++)
-        if (kernels_of(manifest)[i].graph == kernel->graph && kernels_of(manifest)[i].shared_varies)
-            TRY(read_opt_in(context, i));
+    TRY(read_opt_ins(tree));
     TRY(prime_for(context, kernel->graph));
     if (!has_valid_shape(tree)) return cudaErrorNotSupported;
     TRY(size_pools(context, tree->graph));

@@ -15,7 +15,7 @@ typedef struct Tree {
     size_t first_shared;
     Booking booking;
     TrialPlan trial;
-    bool is_only_root;
+    bool is_only_root, has_limited_children;
     BroodSettings settings;
 } Tree;
 
