@@ -119,6 +119,8 @@ bool vm_owns_address(const VmDevice *device, const void *pointer);
 // program; it must not change, and must outlive the device. Contexts that load the same one share
 // its managed variables.
 VmModule *vm_load(VmContext *context, const PtxModule *ptx, Error *error);
+// Frees the variables that are not managed. Its work must be complete.
+void vm_unload(VmModule *module);
 // NULL if the module defines no such kernel.
 VmKernel *vm_find_kernel(VmModule *module, const char *name);
 // A global, managed or constant variable; NULL if there is none. `size` may be NULL.

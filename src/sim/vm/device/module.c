@@ -120,6 +120,21 @@ VmModule *vm_load(VmContext *context, const PtxModule *ptx, Error *error) {
     return loaded ? module : NULL;
 }
 
+static bool free_variable(VmModule *module, const PtxVariable *variable, Error *error) {
+    (void)error;
+    if (variable->managed) return true;
+    Allocation *allocation = map_get_pointer(&module->allocations, variable);
+    NOTIFY(module->device, free, NULL, &allocation->public);
+    memory_free(module->device, allocation);
+    return true;
+}
+
+void vm_unload(VmModule *module) {
+    device_lock(module->device);
+    for_each_variable(module, free_variable, NULL);
+    device_unlock(module->device);
+}
+
 VmKernel *vm_find_kernel(VmModule *module, const char *name) {
     const PtxFunction *function = ptx_find_function(module->ptx, name);
     return function ? routine_kernel(module_routine(module, function)) : NULL;
