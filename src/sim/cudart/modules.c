@@ -18,18 +18,27 @@ typedef struct Entity {
     struct Entity *shadow; // an earlier one of the same key: a template may be in several modules
 } Entity;
 
+// A module in one context.
+typedef struct Load {
+    uint64_t context_id;
+    VmContext *context;
+    VmModule *module;
+} Load;
+
 struct Module {
     const void *wrapper; // first, because the handle of a module is the address of this pointer
     bool is_registered, has_managed_pointers;
     void *library; // its handle as one, or NULL
     PtxModule *ptx;
     VEC(Entity *) entities;
+    VEC(Load) loads;
 };
 
 // Never released: the device keeps pointers into the PTX, even of a library that was closed.
 static Arena *arena;
 static VEC(Module *) modules;
 static Map kernels, variables; // by key
+static bool is_exiting;
 
 static PtxModule *parse_entry(const ContainerEntry *entry, Error *error) {
     return ptx_parse(arena, arena_string(arena, entry->source), entry->ptx, entry->ptx_length,
@@ -61,6 +70,8 @@ static PtxModule *read_registered(const void *wrapper, const char *needed) {
     return program;
 }
 
+static void note_exit(void) { is_exiting = true; }
+
 // Into the current context. `needed` names what it is loaded for.
 static VmModule *load(Module *module, const char *needed) {
     Context *context = context_current();
@@ -71,6 +82,9 @@ static VmModule *load(Module *module, const char *needed) {
     loaded = vm_load(context->vm, module->ptx, &error);
     if (!loaded) give_up("%s", error.message);
     map_put_pointer(context->arena, &context->modules, module, loaded);
+    VEC_PUSH(arena, &module->loads, ((Load){context->id, context->vm, loaded}));
+    // This then runs before the handler that unregisters the module, but not at a dlclose().
+    if (module->wrapper && module->loads.count == 1) INVARIANT(!atexit(note_exit));
     CHECK_HOST(module, module->ptx);
     return loaded;
 }
@@ -167,10 +181,18 @@ void **__cudaRegisterFatBinary(void *wrapper) {
 
 void __cudaRegisterFatBinaryEnd(void **handle) { (void)handle; }
 
+// A program may exit while its kernels run, and need not wait for them.
 void __cudaUnregisterFatBinary(void **handle) {
+    Module *module = (Module *)handle;
     runtime_lock();
-    ((Module *)handle)->is_registered = false;
+    module->is_registered = false;
     runtime_unlock();
+    if (is_exiting) return;
+    VEC_EACH (each, &module->loads) {
+        if (!context_is_live(each->context_id)) continue;
+        vm_synchronize(each->context);
+        vm_unload(each->module);
+    }
 }
 
 static void add_entity(void **handle, Map *map, const void *key, const char *name,
