@@ -113,8 +113,11 @@ class Clients(Sandbox):
             (one, _), (other, unload) = load(launches, "module"), load(waits, "library")
             assert [run(kernel)[5] for kernel in (one, other, one, other)] == [5, 10, 5, 10]
             before = must(driver.cuMemGetInfo())[0]
+            context = must(driver.cuCtxPopCurrent())  # a library is unloaded from all of them
             must(unload())
-            assert must(driver.cuMemGetInfo())[0] > before
+            must(driver.cuCtxPushCurrent(context))
+            arena_and_frames = (200 + 256) << 20
+            assert must(driver.cuMemGetInfo())[0] > before + arena_and_frames * 0.9
             report("launches", run(one))
         """
         self.expect_ok(*self.python(script))

@@ -4,7 +4,7 @@ add_library(brood_host_modules OBJECT
   module/attributes.c module/bypass.c module/context.c module/describe.c module/driver.c
   module/forecast.c module/gate.c module/image.c module/launch.c module/limits.c module/peers.c
   module/plan.c module/pools.c module/prime.c module/setup.c module/slots.c module/trace.c
-  module/trial.c module/votes.c module/workers.c)
+  module/trial.c module/unload.c module/votes.c module/workers.c)
 add_library(brood_host_hooks OBJECT interpose/attach.c interpose/closer.c)
 foreach(part brood_host_modules brood_host_hooks)
   target_include_directories(${part} SYSTEM PRIVATE ${BROOD_CUDA_INCLUDE})

@@ -77,9 +77,10 @@ cudaError_t number_from_environment(const char *name, size_t low, size_t high, s
 }
 
 // The device leaves only a flag, since memory that the host could watch takes 2 ms to set up.
-static cudaError_t explain_refusals(Context *context) {
+cudaError_t explain_refusals(Context *context) {
     BroodCommon common;
     cudaStream_t stream;
+    if (!context->arena) return cudaSuccess;
     TRY(find_setup_stream(context, &stream));
     TRY(cudaMemcpyAsync(&common, context->arena, sizeof common, cudaMemcpyDeviceToHost, stream));
     TRY(cudaStreamSynchronize(stream));
@@ -94,13 +95,29 @@ static cudaError_t explain_refusals(Context *context) {
 // A signal's handler may exit in the middle of a launch, and another thread's may never end.
 static void explain_at_exit(void) {
     Visit visit;
-    if (getpid() != launching_process || is_launching()) return;
+    if (is_launching()) return;
     for (Context *context = contexts; context; context = context->next) {
         if (!context->arena) continue;
         if (visit_with(pthread_mutex_trylock, &visit, context->image) != cudaSuccess) return;
         if (visit.context == context) explain_refusals(context);
         end_visit(&visit);
     }
+}
+
+// dlclose() runs a library's destructors before its handlers, and exit() runs them after.
+static bool is_unloading;
+__attribute__((destructor)) static void note_unloading(void) { is_unloading = true; }
+
+static void finish(void) {
+    if (getpid() != launching_process) return;
+    if (!is_unloading) explain_at_exit();
+    while (is_unloading && contexts) close_image(contexts->image);
+}
+
+// Registered after the handler with which CUDA shuts down, so that it runs before that.
+void finish_at_end(void) {
+    if (!launching_process) atexit(finish);
+    launching_process = getpid();
 }
 
 static uint32_t count_open_images(const Context *context) {
@@ -139,57 +156,28 @@ cudaError_t open_context(Context *context) {
     context->settings.device =
         (BroodDeviceInfo *)(context->arena + brood_plan_arena(count, false).device);
     announce_images(count_open_images(context));
-    // Registered after the handler with which CUDA shuts down, so that it runs before that.
-    if (!launching_process) atexit(explain_at_exit);
-    launching_process = getpid();
+    finish_at_end();
     return cudaSuccess;
 }
 
-static void forget_context(Context *context) {
+static void unlink_context(const Context *context) {
     if (contexts == context) contexts = context->next;
     for (Context *other = contexts; other; other = other->next)
         if (other->next == context) other->next = context->next;
-    for (Allocation *allocation = context->allocations, *next; allocation; allocation = next) {
-        next = allocation->next;
-        free(allocation);
-    }
-    free(context->kernels);
-    free(context->graphs);
-    free(context->info);
-    free(context);
-}
-
-// Destroys what its trees have been tracked and timed with.
-static void forget_trees(Context *context) {
-    forget_slots(context);
-    forget_votes(context);
-    forget_trials(context);
-    forget_bypasses(context);
 }
 
 void close_context(Context *context) {
-    if (context->arena) explain_refusals(context);
+    explain_refusals(context);
     forget_trees(context);
-    forget_context(context);
+    unlink_context(context);
+    free_context(context);
 }
 
-// Another context may be gone, and its addresses be somebody else's by now.
-void close_image(const Image *image) {
-    Visit visit;
-    forget_kernels(image);
-    if (begin_visit(&visit, image) == cudaSuccess) {
-        Context *context = visit.context;
-        for (Allocation *each = context->allocations; each; each = each->next)
-            cudaFree(each->memory);
-        if (context->arena) explain_refusals(context);
-        forget_setup(context);
-        forget_trees(context);
-        end_visit(&visit);
-    }
+Context *take_context(const Image *image) {
     pthread_mutex_lock(&lock);
-    for (Context *context = contexts, *next; context; context = next) {
-        next = context->next;
-        if (context->image == image) forget_context(context);
-    }
+    Context *context = contexts;
+    while (context && context->image != image) context = context->next;
+    if (context) unlink_context(context);
     pthread_mutex_unlock(&lock);
+    return context;
 }

@@ -91,6 +91,7 @@ static cudaError_t raise_stack_limit(Context *context, StackPlan plan) {
     announce_stack(marked, context->user_stack);
     if (CALL_DRIVER(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, marked) != cudaSuccess)
         context->refused_stack = wanted;
+    finish_at_end();
     return cudaDeviceGetLimit(&context->stack_limit, cudaLimitStackSize);
 }
 
@@ -118,6 +119,16 @@ cudaError_t fit_stack(Context *context, uint32_t index, uint32_t *stack_bytes) {
     TRY(raise_stack_limit(context, plan));
     *stack_bytes = stack_for_recursion(plan, context->stack_limit);
     return fit_plain_stack(context); // for its root and its real grids
+}
+
+// A library that is loaded again would take the raised limit for the user's.
+void restore_stack(void) {
+    size_t limit;
+    if (count_images() > 1 || has_peers() ||
+        CALL_DRIVER(cuCtxGetLimit, &limit, CU_LIMIT_STACK_SIZE) != cudaSuccess)
+        return;
+    size_t users = users_stack_of(limit);
+    if (users != limit) CALL_DRIVER(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, users);
 }
 
 // The user's own call has just waited for the device, so raising the limit now holds nothing up.

@@ -85,6 +85,14 @@ void announce_images(uint32_t count) {
 
 uint32_t count_images(void) { return own_peer.all; }
 
+static void note_other(void *peer, void *found) { *(bool *)found |= peer != &own_peer; }
+
+bool has_peers(void) {
+    bool found = false;
+    visit_notes(PEER_NOTE, note_other, &found);
+    return found;
+}
+
 // ---- The stack limits that have been set ----
 
 enum { LOGGED_STACKS = 32 };

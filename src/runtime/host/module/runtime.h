@@ -222,8 +222,18 @@ cudaError_t begin_visit(Visit *visit, const Image *image);
 void forget_errors(const Visit *visit);
 void end_visit(Visit *visit);
 
-// Call before its code is unloaded. It frees what the image has in the current context.
+// Takes one of the image's contexts out of all visits' reach; NULL if it has no more.
+Context *take_context(const Image *image);
+
+// ---- unload.c ----
+
+// Call before its code is unloaded. It frees what the image has in the current context, and in each
+// device's primary one.
 void close_image(const Image *image);
+// Destroys what its trees have been tracked and timed with.
+void forget_trees(Context *context);
+// Frees the host's memory alone.
+void free_context(Context *context);
 
 // ---- attributes.c ----
 
@@ -236,11 +246,15 @@ cudaError_t spread_attribute(const void *kernel, enum cudaFuncAttribute attribut
 // Call with CUDA's answer about the kernel's occupancy.
 cudaError_t limit_to_root(int *blocks, const void *kernel, int threads, size_t shared);
 
-// ---- context.c: all from here on need a visit ----
+// ---- context.c: all from here on need a visit, or a context that has been taken ----
 
 cudaError_t open_context(Context *context);
 // Call before the context is destroyed.
 void close_context(Context *context);
+// Call on taking anything from CUDA. A library then gives that back when it is unloaded.
+void finish_at_end(void);
+// Says so if a device call has failed for lack of records.
+cudaError_t explain_refusals(Context *context);
 // Leaves `*value` as it is if the variable is not set. Explains a BAD_SETTING.
 cudaError_t number_from_environment(const char *name, size_t low, size_t high, size_t *value);
 
@@ -250,6 +264,8 @@ cudaError_t number_from_environment(const char *name, size_t low, size_t high, s
 void announce_images(uint32_t count);
 // The most that may have launched trees in any one context.
 uint32_t count_images(void);
+// Whether the process has another runtime than this.
+bool has_peers(void);
 // Tells every runtime of the process which stack limit of the user's one of the driver's is for.
 void announce_stack(size_t drivers, size_t users);
 // The user's limit that was last announced for this one, or else the same.
@@ -324,6 +340,8 @@ void forget_trials(Context *context);
 cudaError_t fit_stack(Context *context, uint32_t index, uint32_t *stack_bytes);
 // The same for a kernel that is launched as it is.
 cudaError_t fit_plain_stack(Context *context);
+// Lowers the limit to the user's again, if no other image can have a use for it.
+void restore_stack(void);
 // Call once CUDA has been told.
 void note_limit(Context *context, enum cudaLimit limit, size_t value);
 cudaError_t read_limit(const Context *context, enum cudaLimit limit, size_t *value);
