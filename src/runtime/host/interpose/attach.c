@@ -114,9 +114,10 @@ CONFIGURED_LAUNCH_HOOK(cudaLaunchKernelExC_ptsz, cudaStreamPerThread)
 
 // ---- Graphs ----
 
-// NOLINTBEGIN(bugprone-macro-parentheses): these are types
-#define GRAPH_HOOK(name, Instance, Details)                                                        \
-    static cudaError_t hook_##name(Instance instance, cudaGraph_t graph, Details details) {        \
+// NOLINTBEGIN(bugprone-macro-parentheses): this is a type
+#define INSTANTIATE_HOOK(name, Details)                                                            \
+    static cudaError_t hook_##name(cudaGraphExec_t *instance, cudaGraph_t graph,                   \
+                                   Details details) {                                              \
         cudaGraphNode_t closer = add_closer(&own_image, graph);                                    \
         cudaError_t status = next_##name(instance, graph, details);                                \
         remove_closer(&own_image, closer);                                                         \
@@ -124,11 +125,24 @@ CONFIGURED_LAUNCH_HOOK(cudaLaunchKernelExC_ptsz, cudaStreamPerThread)
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
-GRAPH_HOOK(cudaGraphInstantiate, cudaGraphExec_t *, unsigned long long)
-GRAPH_HOOK(cudaGraphInstantiateWithFlags, cudaGraphExec_t *, unsigned long long)
-GRAPH_HOOK(cudaGraphInstantiateWithParams, cudaGraphExec_t *, cudaGraphInstantiateParams *)
-GRAPH_HOOK(cudaGraphInstantiateWithParams_ptsz, cudaGraphExec_t *, cudaGraphInstantiateParams *)
-GRAPH_HOOK(cudaGraphExecUpdate, cudaGraphExec_t, cudaGraphExecUpdateResultInfo *)
+INSTANTIATE_HOOK(cudaGraphInstantiate, unsigned long long)
+INSTANTIATE_HOOK(cudaGraphInstantiateWithFlags, unsigned long long)
+INSTANTIATE_HOOK(cudaGraphInstantiateWithParams, cudaGraphInstantiateParams *)
+INSTANTIATE_HOOK(cudaGraphInstantiateWithParams_ptsz, cudaGraphInstantiateParams *)
+
+// An instance has no closer if a call that we do not see has made it.
+static cudaError_t hook_cudaGraphExecUpdate(cudaGraphExec_t instance, cudaGraph_t graph,
+                                            cudaGraphExecUpdateResultInfo *details) {
+    bool had_error = cudaPeekAtLastError() != cudaSuccess;
+    cudaGraphNode_t closer = add_closer(&own_image, graph);
+    cudaError_t status = next_cudaGraphExecUpdate(instance, graph, details);
+    remove_closer(&own_image, closer);
+    if (!closer || status != cudaErrorGraphExecUpdateFailure ||
+        details->result != cudaGraphExecUpdateErrorTopologyChanged)
+        return status;
+    if (!had_error) cudaGetLastError();
+    return next_cudaGraphExecUpdate(instance, graph, details);
+}
 
 // ---- Kernels' attributes ----
 
