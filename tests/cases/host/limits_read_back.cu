@@ -22,4 +22,10 @@ int main() {
     for (size_t bytes : {1024, 2288, 2800, 4096})
         printf("a stack of %zu bytes reads %zu\n", bytes, after_a_tree(cudaLimitStackSize, bytes));
     puts(cudaGetErrorName(cudaGetLastError()));
+
+    // NVIDIA's runtime may round this up.
+    size_t pending = 0;
+    cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 0);
+    cudaDeviceGetLimit(&pending, cudaLimitDevRuntimePendingLaunchCount);
+    printf("no pending launches read as %s the default\n", pending < 2048 ? "less than" : "at least");
 }

@@ -147,20 +147,21 @@ static void note_stack_limit(Context *context, size_t value) {
 }
 
 void note_limit(Context *context, enum cudaLimit limit, size_t value) {
-    if (limit == cudaLimitDevRuntimePendingLaunchCount) context->pending_limit = value;
-    if (limit == cudaLimitDevRuntimeSyncDepth) context->sync_depth = value;
+    if (limit == cudaLimitDevRuntimePendingLaunchCount)
+        context->pending_limit = (UserLimit){true, value};
+    if (limit == cudaLimitDevRuntimeSyncDepth) context->sync_depth = (UserLimit){true, value};
     if (limit == cudaLimitStackSize) note_stack_limit(context, value);
     if (limit == cudaLimitMallocHeapSize) note_heap_limit(context);
 }
 
 cudaError_t read_limit(const Context *context, enum cudaLimit limit, size_t *value) {
     if (limit == cudaLimitDevRuntimeSyncDepth) {
-        *value = context->sync_depth ? context->sync_depth : NVIDIA_SYNC_DEPTH;
+        *value = context->sync_depth.is_set ? context->sync_depth.value : NVIDIA_SYNC_DEPTH;
         return cudaSuccess;
     }
     TRY(CALL_DRIVER(cuCtxGetLimit, value, (CUlimit)limit));
-    if (limit == cudaLimitDevRuntimePendingLaunchCount && context->pending_limit)
-        *value = context->pending_limit;
+    if (limit == cudaLimitDevRuntimePendingLaunchCount && context->pending_limit.is_set)
+        *value = context->pending_limit.value;
     if (limit == cudaLimitStackSize)
         *value = context->user_stack && *value == context->stack_limit ? context->user_stack
                                                                        : users_stack_of(*value);

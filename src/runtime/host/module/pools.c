@@ -96,7 +96,7 @@ cudaError_t size_pools(Context *context, const BroodGraphEntry *graph) {
     TRY(cudaDeviceGetLimit(&limit, cudaLimitDevRuntimePendingLaunchCount));
     size_t share = least(limit, INT32_MAX) / count_images();
     context->settings.real_limit = (uint32_t)(share < 4 ? 2 : share / 2); // see bypass_places()
-    if (limit < context->pending_limit) limit = context->pending_limit;
+    if (limit < context->pending_limit.value) limit = context->pending_limit.value;
     if (limit > context->sized_for || !context->settings.records.capacity)
         TRY(size_records(context, limit));
     if (limit > context->sized_for) context->sized_for = limit;

@@ -173,15 +173,21 @@ typedef struct Allocation {
     void *memory;
 } Allocation;
 
+// A limit as the user has set it, which may be to 0.
+typedef struct UserLimit {
+    bool is_set;
+    size_t value;
+} UserLimit;
+
 // What one CUDA context has from us, for one image.
 typedef struct Context {
     struct Context *next;
     const Image *image;
     unsigned long long id; // the driver's, which a reset changes
     int device;
-    size_t pending_limit, sync_depth; // as the user set them; 0 until then
-    size_t user_stack, stack_limit;   // the user's own limit, and the driver's as we left it
-    size_t refused_stack;             // the lowest limit that there was no memory for
+    UserLimit pending_limit, sync_depth;
+    size_t user_stack, stack_limit; // the user's own limit, and the driver's as we left it
+    size_t refused_stack;           // the lowest limit that there was no memory for
 
     // These come with its first launch tree.
     const BroodManifest *manifest;
