@@ -122,6 +122,39 @@ class Clients(Sandbox):
         """
         self.expect_ok(*self.python(script))
 
+    def test_another_threads_kernel_stays_out_of_a_tree(self):
+        script = """
+            import threading
+            from with_bindings import *
+            source = '''
+                __global__ void lower(int *cells) { cells[0] = 0; }
+                extern "C" __global__ void parent(int *cells) {
+                    cells[0] = 1;
+                    for (int i = 0; i < 10; i++) lower<<<1, 1>>>(cells);
+                }
+                extern "C" __global__ void audit(int *cells) { cells[1] += cells[0]; }
+            '''
+            start()
+            module = must(driver.cuModuleLoadData(compile_source(source, "ptx", b"-dc")))
+            memory, cells = must(driver.cuMemAlloc(8)), (ctypes.c_int * 2)()
+            must(driver.cuMemsetD32(memory, 0, 2))
+
+            def launch(name, times):
+                start()
+                kernel = must(driver.cuModuleGetFunction(module, name))
+                arguments = ((int(memory),), (ctypes.c_void_p,))
+                for _ in times:
+                    must(driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, 0, arguments, 0))
+
+            trees = threading.Thread(target=launch, args=(b"parent", range(300)))
+            trees.start()
+            launch(b"audit", iter(trees.is_alive, False))
+            must(driver.cuMemcpyDtoH(ctypes.addressof(cells), memory, 8))
+            print(cells[1])
+        """
+        seeded = *LOWERED[:-1], "--seed=1", "--"  # so that a root's launch lasts until it ends
+        self.assertEqual(self.run_command(*seeded, *self.python(script)).stdout, "0\n")
+
     def test_a_child_in_another_unit(self):
         script = """
             from with_bindings import *
