@@ -11,6 +11,7 @@ add_library(brood_lower STATIC
   passes/addresses.c passes/aliases.c passes/callees.c passes/clone.c passes/cold.c
   passes/context.c passes/defer.c passes/dump.c
   passes/emulate.c passes/entry.c passes/flatten.c passes/fold.c passes/held.c passes/manifest.c
+  passes/matrices.c
   passes/mirror.c passes/originals.c passes/parameters.c passes/questions.c passes/real.c
   passes/recursion.c passes/roots.c passes/runtime.c passes/suspend.c passes/table.c passes/task.c
   passes/tidy.c passes/twin.c passes/workers.c)

@@ -17,6 +17,7 @@ static const struct {
     {"facts", find_facts},
     {"graphs", find_graphs},
     {"executors", choose_executors},
+    {"matrices", meet_before_matrices},
     {"aliases", fence_aliases},
     {"defer", find_deferrals},
     {"barriers", find_plain_barriers},

@@ -48,6 +48,30 @@ static void test_copies_of_streams(void) {
     EXPECT(MAY_BE_TAIL("mov.b64 %d3, %d2; st.global.u64 [word], %d1;"));
 }
 
+#define MATRIX "movmatrix.sync.aligned.m8n8.trans.b16 %r1, %r2;"
+
+static int count_meetings(const char *body) {
+    const char *program = arena_format(arena, "%s.visible .entry parent() {%s%s ret; }",
+                                       FUNCTION("transpose", MATRIX) KERNEL("child", ""),
+                                       REGISTERS LAUNCH("child"), body);
+    const char *at = entry(after("matrices", program), "parent$flat");
+    int count = 0;
+    for (; at && (at = strstr(at, "bar.warp.sync")); at++) count++;
+    return count;
+}
+
+static void test_matrices(void) {
+    EXPECT_EQUAL(count_meetings(WAIT MATRIX MATRIX), 1);
+    EXPECT_EQUAL(count_meetings(POLL MATRIX), 1);
+    EXPECT_EQUAL(count_meetings(WAIT "call transpose;"), 1);
+    EXPECT_EQUAL(count_meetings(WAIT "@%p " MATRIX MATRIX), 2);
+    EXPECT_EQUAL(count_meetings("top:" MATRIX WAIT "@%p bra top;"), 1);
+    EXPECT_EQUAL(count_meetings(MATRIX WAIT), 0);
+    EXPECT_EQUAL(count_meetings(WAIT "bar.sync 0; top:" MATRIX "@%p bra top;"), 0);
+    EXPECT_EQUAL(count_meetings(WAIT "vote.sync.any.pred %p, %p, -1;" MATRIX), 0);
+    EXPECT_EQUAL(count_meetings(WAIT "vote.sync.any.pred %p, %p, 3;" MATRIX), 1);
+}
+
 static void test_aliases(void) {
     LowerOptions options = {.dump_after = "aliases", .has_aliases = true};
     const char *fence = "fence.proxy.alias", *dump = dump_with(FAMILY(""), options);
@@ -259,6 +283,7 @@ int main(void) {
     test_emulate();
     test_streams();
     test_copies_of_streams();
+    test_matrices();
     test_aliases();
     test_twins();
     test_collectives_follow_one_where_all_lanes_met();

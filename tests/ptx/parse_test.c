@@ -168,7 +168,7 @@ static void test_accesses_and_effects(void) {
         {"barrier.red.or.pred %p1, %r1, !%p2;", "wrr", PTX_BLOCK_BARRIER},
         {"bar.warp.sync %r1;", "r", PTX_WARP_MASKED},
         {"mbarrier.init.b64 [%rd1], %r1;", "rr", MEMORY | PTX_IMPURE},
-        {"wmma.store.d.f32 [%rd1], {%r1};", "rr", PTX_WRITES_MEMORY | PTX_IMPURE},
+        {"wmma.store.d.f32 [%rd1], {%r1};", "rr", PTX_WRITES_MEMORY | PTX_WHOLE_WARP},
         {"wgmma.mma_async {%r1, %r2}, %rd1;", "xxr", PTX_READS_MEMORY | PTX_PLACEMENT},
         {"tcgen05.ld.red.f32 {%r1}, %r2, [%r3];", "wwr", MEMORY | PTX_PLACEMENT},
         {"tcgen05.ld.red.spcompress {%r1}, {%r2}, %r3, [%r4];", "wwwr", MEMORY | PTX_PLACEMENT},

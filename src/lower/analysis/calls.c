@@ -138,7 +138,7 @@ uint32_t peak_pressure(Program *program, PtxFunction *function) {
 }
 
 static void summarise_body(Walk *walk, Summary *summary, PtxFunction *function) {
-    const uint32_t binding = PTX_BLOCK_BARRIER | PTX_WARP_MASKED | PTX_FENCE;
+    const uint32_t binding = PTX_BLOCK_BARRIER | PTX_WARP_MASKED | PTX_WHOLE_WARP | PTX_FENCE;
     walk->summary = summary;
     summary->is_bound = map_get_pointer(&walk->program->from_scheduler, function);
     PTX_EACH (inst, function) {

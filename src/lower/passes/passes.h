@@ -8,6 +8,7 @@
 
 void flatten_kernels(Program *program);       // flatten.c
 void emulate_hardware(Program *program);      // emulate.c
+void meet_before_matrices(Program *program);  // matrices.c
 void fence_aliases(Program *program);         // aliases.c
 void find_deferrals(Program *program);        // defer.c
 void build_tasks(Program *program);           // task.c

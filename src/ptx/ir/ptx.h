@@ -58,9 +58,10 @@ typedef enum PtxEffect {
     PTX_BLOCK_BARRIER = 1 << 3, // bar and barrier, but not bar.warp.sync
     PTX_WARP_MASKED = 1 << 4,   // waits for the lanes named by its last operand
     PTX_FENCE = 1 << 5,
-    PTX_TEXTURE = 1 << 6,   // goes through the texture or surface unit
-    PTX_PLACEMENT = 1 << 7, // tied to the hardware block: clusters, warpgroups, tensor memory
-    PTX_IMPURE = 1 << 8,    // anything else that forbids repeating it: carry flag, activemask
+    PTX_TEXTURE = 1 << 6,    // goes through the texture or surface unit
+    PTX_PLACEMENT = 1 << 7,  // tied to the hardware block: clusters, warpgroups, tensor memory
+    PTX_WHOLE_WARP = 1 << 8, // waits for all lanes, and takes no mask: the matrix instructions
+    PTX_IMPURE = 1 << 9,     // anything else that forbids repeating it: carry flag, activemask
 } PtxEffect;
 
 typedef enum PtxLinkage { PTX_INTERNAL, PTX_VISIBLE, PTX_EXTERN, PTX_WEAK, PTX_COMMON } PtxLinkage;
