@@ -134,7 +134,8 @@ typedef enum BroodFact {
     BROOD_OWN_HELD_OFFSET, // of the arguments of a launch that a root's thread holds, in its locals
     BROOD_GRAPH_TRAITS,    // of any kernel in the graph
     BROOD_GRAPH_ARGUMENT_BYTES,
-    BROOD_GRAPH_BLOCK_WARPS, // of the largest block that a worker runs
+    BROOD_GRAPH_ARGUMENT_ALIGNMENT, // the largest, of real grids too
+    BROOD_GRAPH_BLOCK_WARPS,        // of the largest block that a worker runs
     BROOD_GRAPH_SLICE_ALIGNMENT,
     BROOD_TWINS_LAUNCH,
     BROOD_TWINS_KEEP_TEAMS, // some poll for more than locks, and cannot yield; see pollers.cuh

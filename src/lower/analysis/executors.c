@@ -247,6 +247,7 @@ static void choose_for_graph(const Program *program, Graph *graph) {
         if (is_worth_timing(program, kernel)) kernel->traits |= BROOD_REAL_IF_SLOW;
         if (is_worth_a_trial(program, kernel)) kernel->traits |= BROOD_REAL_IF_FASTER;
         graph->traits |= kernel->traits;
+        graph->argument_alignment = larger(graph->argument_alignment, kernel->argument_alignment);
         // Other entries have no more on their stack than the user's own kernel.
         if (kernel->has_twin || has_all(kernel, BROOD_RECURSES))
             graph->has_deep_calls |= kernel->has_deep_calls;

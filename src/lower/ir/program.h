@@ -104,7 +104,7 @@ typedef struct Graph {
     Kernels kernels;
     bool is_lowered;
     bool needs_brood; // it waits or passes arrays, so NVIDIA's runtime cannot run it
-    uint32_t traits, argument_bytes;
+    uint32_t traits, argument_bytes, argument_alignment;
     uint32_t block_warps, block_shared, warp_shared, slice_alignment, registers;
     bool has_unknown_shared, has_deep_calls, twins_launch, has_dispatcher;
     bool twins_keep_teams, tasks_pause, may_overlap, has_pieces;

@@ -57,6 +57,7 @@ static uint32_t fact(const Program *program, const Graph *graph, const Kernel *k
     case BROOD_OWN_HELD_OFFSET: return kernel ? kernel->held_offset : 0;
     case BROOD_GRAPH_TRAITS: return graph->traits;
     case BROOD_GRAPH_ARGUMENT_BYTES: return graph->argument_bytes;
+    case BROOD_GRAPH_ARGUMENT_ALIGNMENT: return graph->argument_alignment;
     case BROOD_GRAPH_BLOCK_WARPS: return graph->block_warps;
     case BROOD_GRAPH_SLICE_ALIGNMENT: return graph->slice_alignment;
     case BROOD_KERNEL_COUNT: return (uint32_t)program->lowered.count;

@@ -136,6 +136,7 @@ INLINE void *open_launch(Caller caller, uint32_t kernel, dim3 grid, dim3 block, 
     uint32_t traits = is_real(size) ? 0 : KERNEL_FACT(kernel, BROOD_KERNEL_TRAITS);
     uint32_t grid_yz = grid.y | grid.z << 16, packed = BROOD_PACK_BLOCK(block.x, block.y, block.z);
     write_header(ref, 0, make_uint4(kernel | traits << 16, size, grid.x, grid_yz), packed, shared);
+    note_padding(ref, kernel);
     if (is_real(size))
         offer_for_batch(record_at(ref), kernel, count_blocks(grid.x, grid_yz),
                         BlockShape{packed, shared});
@@ -164,8 +165,7 @@ INLINE void trace_own_launch(Caller caller, Ref ref, cudaStream_t stream) {
 // `is_paired` says that the lowering knows where the buffer was taken.
 INLINE cudaError_t launch(Caller caller, bool is_paired, void *buffer, cudaStream_t stream) {
     if (!buffer) return report(cudaErrorInvalidValue);
-    Ref ref = is_paired ? GET(OPEN_REF)
-                        : (size_t)((char *)buffer - (char *)(record_at(0) + 1)) / BROOD_RECORD_UNIT;
+    Ref ref = is_paired ? GET(OPEN_REF) : record_with_arguments(buffer);
     if (caller == BY_ROOT && !ref) return cudaSuccess; // the thread holds it
     uint32_t size = is_paired ? GET(OPEN_SIZE) : record_at(ref)->size;
     Ref passed = GET(PASSED);

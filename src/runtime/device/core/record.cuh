@@ -128,6 +128,28 @@ INLINE char *record_arguments(Ref ref, uint32_t kernel) {
     return arguments + (-(uint32_t)(uint64_t)arguments & (alignment - 1));
 }
 
+// The last unit whose header would end before these arguments. That is their record, unless they
+// are padded by whole units. Either way its `link` tells by how many, until they are launched.
+INLINE Ref unit_before(const void *arguments) {
+    return (size_t)((const char *)arguments - (const char *)(record_at(0) + 1)) / BROOD_RECORD_UNIT;
+}
+
+INLINE bool may_pad_by_units(void) {
+    return FACT(BROOD_GRAPH_ARGUMENT_ALIGNMENT) >= BROOD_RECORD_ALIGNMENT + BROOD_RECORD_UNIT;
+}
+
+// Call once the header is written.
+INLINE void note_padding(Ref ref, uint32_t kernel) {
+    if (!may_pad_by_units()) return;
+    Ref unit = unit_before(record_arguments(ref, kernel));
+    record_at(unit)->link = unit - ref;
+}
+
+INLINE Ref record_with_arguments(const void *arguments) {
+    Ref unit = unit_before(arguments);
+    return may_pad_by_units() ? unit - record_at(unit)->link : unit;
+}
+
 INLINE uint32_t record_units(uint32_t kernel) {
     uint32_t alignment = KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_ALIGNMENT);
     uint32_t body = max(KERNEL_FACT(kernel, BROOD_KERNEL_ARGUMENT_BYTES),
