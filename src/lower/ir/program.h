@@ -147,13 +147,18 @@ static inline bool is_enabled(const Program *program, BroodOptimisation optimisa
     return !(program->disabled >> optimisation & 1);
 }
 
+static inline bool allocates_on_stack(const PtxFunction *function) {
+    PTX_EACH (inst, function)
+        if (inst->op == PTX_OP_ALLOCA) return true;
+    return false;
+}
+
 // Calls between separately compiled functions cost the workers registers. But in the other mode
 // ptxas 13.0 hides the frame of a kernel with alloca from the driver, and under -g loses shared
 // memory. The answer is final once there are entries.
 static inline bool is_relocatable(const Program *program) {
     VEC_EACH (function, &program->module->functions)
-        PTX_EACH (inst, *function)
-            if (inst->op == PTX_OP_ALLOCA) return true;
+        if (allocates_on_stack(*function)) return true;
     return program->options->is_relocatable;
 }
 

@@ -115,6 +115,17 @@ static bool is_variadic(const PtxFunction *function) {
     return parameters->count && !parameters->items[parameters->count - 1]->size;
 }
 
+static void inline_call(const Activation *caller, PtxFunction *callee, const PtxInst *call) {
+    Builder *builder = &caller->flattener->builder;
+    Activation activation = activate(caller->flattener, callee, caller->local_end);
+    activation.copy.on_return = new_label(builder);
+    bind_call(&activation.copy, call);
+    PtxOperand mark = allocates_on_stack(callee) ? save_stack(builder) : NO_OPERAND;
+    emit_function(&activation);
+    place_label(builder, activation.copy.on_return);
+    if (mark.kind != PTX_NONE) EMIT(builder, "stackrestore.u64", mark);
+}
+
 // `call` is the copy of `original`, and is left out of the body.
 static void expand_call(Activation *caller, PtxFunction *callee, const PtxInst *call,
                         const PtxInst *original) {
@@ -134,11 +145,7 @@ static void expand_call(Activation *caller, PtxFunction *callee, const PtxInst *
     } else if (cycle) {
         enter_cycle(caller, callee, call);
     } else {
-        Activation activation = activate(flattener, callee, caller->local_end);
-        activation.copy.on_return = new_label(&flattener->builder);
-        bind_call(&activation.copy, call);
-        emit_function(&activation);
-        place_label(&flattener->builder, activation.copy.on_return);
+        inline_call(caller, callee, call);
     }
 }
 

@@ -71,6 +71,12 @@ static uint32_t place_passed(Builder *builder, Instance *instance, bool are_resu
     return place_variables(program->arena, &instance->offsets, &framed, PTX_PARAM, end);
 }
 
+PtxOperand save_stack(Builder *builder) {
+    PtxOperand mark = temporary(builder, PTX_B64);
+    EMIT(builder, "stacksave.u64", mark);
+    return mark;
+}
+
 Instance *new_instance(Builder *builder, PtxFunction *function) {
     Arena *arena = builder->program->arena;
     Instance *instance = ARENA_NEW(arena, Instance);
@@ -78,7 +84,12 @@ Instance *new_instance(Builder *builder, PtxFunction *function) {
     instance->entry = new_label(builder);
     instance->on_return = new_label(builder);
     instance->liveness = ptx_liveness(ptx_flow(arena, function));
-    uint32_t end = place_passed(builder, instance, false, sizeof(uint32_t));
+    uint32_t end = sizeof(uint32_t);
+    if (allocates_on_stack(function)) {
+        instance->mark_offset = align_up(end, sizeof(uint64_t));
+        end = instance->mark_offset + sizeof(uint64_t);
+    }
+    end = place_passed(builder, instance, false, end);
     end = place_passed(builder, instance, true, end);
     end = instance->saved_offset =
         place_variables(arena, &instance->offsets, &function->variables, PTX_LOCAL, end);
@@ -117,6 +128,10 @@ static void take_result(Builder *builder, const Instance *callee, const PtxVaria
                passed ? 0 : frame_offset(callee, result));
 }
 
+static PtxOperand place_of_mark(Builder *builder, const Instance *instance, PtxOperand top) {
+    return address(builder, top, (int64_t)instance->mark_offset - instance->frame_bytes);
+}
+
 void jump_to_instance(Builder *builder, Instance *callee, const PtxInst *call) {
     const PtxOperand *results = &call->operands[0], *arguments = &call->operands[2];
     PtxOperand top = move_stack_top(builder, callee->frame_bytes);
@@ -126,6 +141,8 @@ void jump_to_instance(Builder *builder, Instance *callee, const PtxInst *call) {
                       top);
     EMIT(builder, "st.local.b32", address(builder, top, -(int64_t)callee->frame_bytes),
          integer((int64_t)callee->return_sites.count));
+    if (callee->mark_offset)
+        EMIT(builder, "st.local.b64", place_of_mark(builder, callee, top), save_stack(builder));
     jump_if(builder, NO_OPERAND, callee->entry);
 
     PtxLabel *site = new_label(builder);
@@ -134,6 +151,9 @@ void jump_to_instance(Builder *builder, Instance *callee, const PtxInst *call) {
     top = get_slot(builder, BROOD_SLOT_STACK_TOP);
     for (uint32_t i = 0; i < results->count; i++)
         take_result(builder, callee, callee->function->results.items[i], results->items[i], top);
+    if (callee->mark_offset)
+        EMIT(builder, "stackrestore.u64",
+             COMPUTE(builder, PTX_B64, "ld.local.b64", place_of_mark(builder, callee, top)));
     move_stack_top(builder, -(int64_t)callee->frame_bytes);
 }
 

@@ -15,6 +15,7 @@ typedef struct Instance {
     Map offsets;                  // of its variables in the frame
     Map passed; // the body's variables for the parameters and results that are not
     uint32_t saved_offset, frame_bytes;
+    uint32_t mark_offset; // of the hardware's stack pointer, if it has alloca; else 0
     PtxLiveness *liveness;
 } Instance;
 
@@ -24,6 +25,9 @@ typedef void RegisterMove(Builder *builder, PtxRegister *reg, PtxOperand base, i
 // end.
 uint32_t place_variables(Arena *arena, Map *offsets, const PtxVariables *variables, PtxSpace space,
                          uint32_t end);
+
+// For stackrestore. A flattened function has no return to free what it takes with alloca.
+PtxOperand save_stack(Builder *builder);
 
 // Lays its frame out.
 Instance *new_instance(Builder *builder, PtxFunction *function);
