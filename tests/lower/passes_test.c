@@ -24,6 +24,18 @@ static void test_emulate(void) {
     EXPECT(entry_has(after("emulate", FAMILY(MBARRIER)), "child$flat", "mbarrier.init"));
 }
 
+#define CLUSTER_BARRIER(between) "barrier.cluster.arrive;" between "barrier.cluster.wait;"
+
+static void test_lone_blocks_as_clusters(void) {
+    const char *program =
+        WAITER(CLUSTER_BARRIER("") STORE("%clusterid.y") STORE("%cluster_ctarank"));
+    const char *dump = after("emulate", program);
+    EXPECT(!entry_has(dump, "parent$flat", "cluster") &&
+           entry_has(dump, "parent$flat", "%ctaid.y"));
+    EXPECT(entry_has(after("originals", program), "parent", "%cluster_nctarank"));
+    EXPECT(!lower_in(arena, WAITER(CLUSTER_BARRIER(STORE("1"))), (LowerOptions){0}).succeeded);
+}
+
 #define NEW_STREAM                                                                                 \
     ".local .align 8 .b8 handle[8]; mov.u64 %d0, handle; cvta.local.u64 %d1, %d0;"                 \
     "{ .param .b64 s; .param .b32 f, r; st.param.b64 [s], %d1; st.param.b32 [f], 1;"               \
@@ -281,6 +293,7 @@ int main(void) {
     arena = arena_create();
     test_flatten();
     test_emulate();
+    test_lone_blocks_as_clusters();
     test_streams();
     test_copies_of_streams();
     test_matrices();

@@ -1,6 +1,7 @@
 // A kernel that waits can only run in a worker. This pass rewrites what the allow list would refuse
-// it, where software can do the same: mbarriers, the copies that signal them, and the shared memory
-// that cooperative groups reserve. See the scheduler's emulation.cuh. Needs a flat body.
+// it, where software can do the same: mbarriers, the copies that signal them, the shared memory
+// that cooperative groups reserve, and the cluster that a lone block is. See the scheduler's
+// emulation.cuh. Needs a flat body.
 #include <string.h>
 
 #include "lower/passes/passes.h"
@@ -130,10 +131,76 @@ static void emulate_in_body(Program *program, Body *body) {
     dissolve_parameters(program, body);
 }
 
+// ---- A grid without clusters, each of whose blocks counts as one ----
+
+static const struct {
+    const char *prefix;
+    const char *equal; // the special register that has its value; or NULL, and it is `value`
+    int value;
+} CLUSTER_SPECIALS[] = {
+    {"%is_explicit_cluster", NULL, false}, {"%cluster_ctarank", NULL, 0},
+    {"%cluster_nctarank", NULL, 1},        {"%cluster_ctaid.", NULL, 0},
+    {"%cluster_nctaid.", NULL, 1},         {"%clusterid.", "%ctaid.", 0},
+    {"%nclusterid.", "%nctaid.", 0},
+};
+
+// These two are false if they have changed nothing.
+static bool emulate_cluster_special(Arena *arena, PtxInst *inst) {
+    if (inst->op != PTX_OP_MOV || inst->operands[1].kind != PTX_SPECIAL) return false;
+    PtxOperand *special = &inst->operands[1];
+    for (size_t i = 0; i < COUNT_OF(CLUSTER_SPECIALS); i++) {
+        const char *prefix = CLUSTER_SPECIALS[i].prefix, *equal = CLUSTER_SPECIALS[i].equal;
+        if (!starts_with(special->name, prefix)) continue;
+        if (equal)
+            special->name = arena_format(arena, "%s%s", equal, special->name + strlen(prefix));
+        else *special = integer(CLUSTER_SPECIALS[i].value);
+        return true;
+    }
+    return false;
+}
+
+static bool is_cluster_barrier(const PtxInst *inst, const char *half) {
+    return inst && inst->op == PTX_OP_BARRIER && inst->guard.kind == PTX_NONE &&
+           ptx_has_modifier(inst, "cluster") && ptx_has_modifier(inst, half);
+}
+
+// The return of an inlined function leaves one.
+static bool jumps_to_next(const PtxInst *inst) {
+    if (inst->op != PTX_OP_BRA) return false;
+    for (const PtxInst *next = inst->next; next && next->op == PTX_OP_LABEL; next = next->next)
+        if (next->label == inst->operands[0].label) return true;
+    return false;
+}
+
+// A block's barrier cannot be split, so nothing may happen between the two halves.
+static bool emulate_cluster_barrier(Program *program, Body *body, PtxInst *arrival) {
+    PtxInst *wait = arrival->next;
+    while (wait && (!ptx_effects(wait) || jumps_to_next(wait))) wait = wait->next;
+    if (!is_cluster_barrier(wait, "wait")) return false;
+    Builder builder = builder_at(program, body, wait);
+    EMIT(&builder, "barrier.sync", integer(0))->ptx_line = wait->ptx_line;
+    ptx_remove(body->function, wait);
+    ptx_remove(body->function, arrival);
+    return true;
+}
+
+// Every cooperative_groups::thread_group has a case for clusters.
+static void emulate_lone_blocks(Program *program, Kernel *kernel) {
+    Insts barriers = {0};
+    PTX_EACH (inst, kernel->flat.function) {
+        kernel->assumes_no_clusters |= emulate_cluster_special(program->arena, inst);
+        if (is_cluster_barrier(inst, "arrive")) VEC_PUSH(program->arena, &barriers, inst);
+    }
+    VEC_EACH (arrival, &barriers)
+        kernel->assumes_no_clusters |= emulate_cluster_barrier(program, &kernel->flat, *arrival);
+}
+
 void emulate_hardware(Program *program) {
     VEC_EACH (kernel, &program->kernels) {
         bool waits = false;
         PTX_EACH (inst, (*kernel)->flat.function) waits |= runtime_call(inst) == CALL_WAIT;
-        if (waits) emulate_in_body(program, &(*kernel)->flat);
+        if (!waits) continue;
+        emulate_in_body(program, &(*kernel)->flat);
+        emulate_lone_blocks(program, *kernel);
     }
 }

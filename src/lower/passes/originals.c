@@ -19,6 +19,12 @@ static void keep_static_shared(Builder *builder, const Kernel *kernel) {
     EMIT(builder, "st.volatile.shared.b8", address(builder, of_variable(shared), 0), integer(0));
 }
 
+// The host leaves a launch with clusters to the starter.
+static void refuse_clusters(Builder *builder) {
+    PtxOperand blocks = {.kind = PTX_SPECIAL, .name = "%cluster_nctarank"};
+    CALL_SCHEDULER(builder, "brood_refuse_clusters", COMPUTE(builder, PTX_B32, "mov.u32", blocks));
+}
+
 static void become_starter(Program *program, const Kernel *kernel) {
     PtxFunction *function = kernel->function;
     ptx_clear_body(program->module, function);
@@ -30,6 +36,7 @@ static void become_starter(Program *program, const Kernel *kernel) {
     Builder *builder = &entry.builder;
     *builder = builder_at(program, &entry.body, NULL);
     PtxLabel *past = new_label(builder);
+    if (kernel->assumes_no_clusters) refuse_clusters(builder);
     PtxOperand buffer = CALL_SCHEDULER(builder, "brood_starter_open", integer(!kernel->root));
     jump_if(builder, COMPUTE(builder, PTX_PRED, "setp.eq.u64", buffer, integer(0)), past);
     keep_static_shared(builder, kernel);

@@ -3,7 +3,7 @@
 // of a barrier is a poll like any other. Addresses of shared memory are in its own space.
 #pragma once
 
-#include "runtime/device/core/intrinsics.cuh"
+#include "runtime/device/core/arena.cuh"
 
 // An mbarrier is a phase and three fields: the arrivals that a phase takes, those still due, and
 // the bytes still due, which may be negative for a while.
@@ -77,4 +77,10 @@ EXPORT void brood_clear_reserved_shared(void) {
     if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0)
         for (int i = 0; i < RESERVED_WORDS; i++) brood_reserved[i] = 0;
     __syncthreads();
+}
+
+// A starter calls, for a kernel that takes each of its blocks to be a whole cluster.
+EXPORT void brood_refuse_clusters(uint32_t cluster_blocks) {
+    if (cluster_blocks > 1)
+        brood_give_up(&arena_common()->has_given_up, "a kernel that waits cannot run in clusters");
 }
