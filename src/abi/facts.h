@@ -89,6 +89,7 @@ typedef enum BroodKernelFact {
     BROOD_KERNEL_ARGUMENT_BYTES,
     BROOD_KERNEL_ARGUMENT_ALIGNMENT,
     BROOD_KERNEL_STATIC_SHARED,
+    BROOD_KERNEL_EMULATED_SHARED, // what its twin has before that, outside all the user's limits
     BROOD_KERNEL_MAX_THREADS,
     BROOD_KERNEL_REQUIRED_BLOCK, // packed as by BROOD_PACK_BLOCK; 0 for any
     BROOD_KERNEL_BLOCK,          // the same, if all launches from the device have one

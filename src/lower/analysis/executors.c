@@ -75,7 +75,8 @@ static void note_launch(Graph *graph, Kernel *kernel, const LaunchSite *site) {
     if (site->blocks != 1) kernel->traits |= BROOD_WIDE;
     kernel->axes = larger(kernel->axes, site->axes);
     uint32_t warps = (threads + 31) / 32;
-    uint32_t shared = kernel->static_shared + (is_unknown ? 0 : (uint32_t)site->shared_bytes);
+    uint32_t shared = kernel->emulated_shared + kernel->static_shared +
+                      (is_unknown ? 0 : (uint32_t)site->shared_bytes);
     graph->block_warps = larger(graph->block_warps, warps);
     graph->block_shared = larger(graph->block_shared, shared);
     graph->warp_shared =

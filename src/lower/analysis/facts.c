@@ -190,20 +190,34 @@ static void study_instruction(Study *study, PtxInst *inst) {
         (inst->space == PTX_SHARED && op_rule(inst->op) != RULE_ACCESS) || inst->op == PTX_OP_CP;
 }
 
-// Static variables first, then all the dynamic ones at one place.
-static void lay_out_shared(Kernel *kernel) {
-    uint32_t end = 0, dynamic_alignment = 1;
+// Gives offsets from `end` on to the static variables of the scheduler, or else of the user.
+static uint32_t place_shared(const Program *program, Kernel *kernel, bool of_scheduler,
+                             uint32_t end) {
+    VEC_EACH (shared, &kernel->shared) {
+        const PtxVariable *variable = shared->variable;
+        bool is_schedulers = map_get_pointer(&program->from_scheduler, variable);
+        if (variable->size && is_schedulers == of_scheduler)
+            end = (shared->offset = align_up(end, variable->alignment)) + (uint32_t)variable->size;
+    }
+    return end;
+}
+
+// What is emulated first, then the static variables, then all the dynamic ones at one place.
+static void lay_out_shared(const Program *program, Kernel *kernel) {
+    uint32_t dynamic_alignment = 1;
     kernel->shared_alignment = 16;
     VEC_EACH (shared, &kernel->shared) {
         const PtxVariable *variable = shared->variable;
         kernel->shared_alignment = larger(kernel->shared_alignment, variable->alignment);
         if (!variable->size)
             dynamic_alignment = larger(dynamic_alignment, larger(variable->alignment, 16));
-        else end = (shared->offset = align_up(end, variable->alignment)) + (uint32_t)variable->size;
     }
-    kernel->static_shared = align_up(end, dynamic_alignment);
+    uint32_t start = align_up(place_shared(program, kernel, true, 0), kernel->shared_alignment);
+    uint32_t end = align_up(place_shared(program, kernel, false, start), dynamic_alignment);
+    kernel->emulated_shared = start;
+    kernel->static_shared = end - start;
     VEC_EACH (shared, &kernel->shared)
-        if (!shared->variable->size) shared->offset = kernel->static_shared;
+        if (!shared->variable->size) shared->offset = end;
 }
 
 static uint32_t dimension(const PtxAttribute *attribute, uint32_t axis) {
@@ -300,7 +314,7 @@ static void study_kernel(Program *program, Kernel *kernel) {
     PTX_EACH (inst, flat) study_instruction(&study, inst);
     if (summary_of(program, kernel->function)->calls_runtime) kernel->traits |= BROOD_CALLS_RUNTIME;
     study_signature(&study);
-    lay_out_shared(kernel);
+    lay_out_shared(program, kernel);
 
     Polls polls = find_polls(program, &kernel->flat);
     VEC_EACH (poll, &polls.all)

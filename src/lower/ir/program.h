@@ -65,6 +65,7 @@ typedef struct Kernel {
     Kernels named; // the kernels whose address it takes
     VEC(SharedVariable) shared;
     uint32_t static_shared, shared_alignment;
+    uint32_t emulated_shared; // stands for what the driver reserves, and precedes the static part
     uint32_t argument_bytes, argument_alignment, max_threads, required_block, cluster;
     uint32_t pressure;
     const char *obstacle;      // why it cannot be lowered, as a note

@@ -86,6 +86,7 @@ static uint32_t kernel_fact(const Kernel *kernel, BroodKernelFact which) {
     case BROOD_KERNEL_ARGUMENT_BYTES: return kernel->argument_bytes;
     case BROOD_KERNEL_ARGUMENT_ALIGNMENT: return kernel->argument_alignment;
     case BROOD_KERNEL_STATIC_SHARED: return kernel->static_shared;
+    case BROOD_KERNEL_EMULATED_SHARED: return kernel->emulated_shared;
     case BROOD_KERNEL_MAX_THREADS: return kernel->max_threads;
     case BROOD_KERNEL_REQUIRED_BLOCK: return kernel->required_block;
     case BROOD_KERNEL_BLOCK: return kernel->block;

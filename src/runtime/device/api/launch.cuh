@@ -58,7 +58,9 @@ INLINE uint32_t launch_footprint(uint32_t kernel, dim3 grid, dim3 block, uint32_
          SETTING(has_limited_children)) &&
         dynamic_shared > (uint32_t)kernel_info(kernel)->max_dynamic_shared)
         return REFUSED;
-    uint32_t shared = static_shared + dynamic_shared, slice = SETTING(slice_bytes);
+    uint32_t shared =
+        KERNEL_FACT(kernel, BROOD_KERNEL_EMULATED_SHARED) + static_shared + dynamic_shared;
+    uint32_t slice = SETTING(slice_bytes);
     uint64_t blocks = count_blocks(grid.x, grid.y | grid.z << 16);
     bool is_too_large = false;
     if (!(traits & BROOD_ALWAYS_REAL) && shared && shared > warps * slice) {

@@ -8,7 +8,11 @@ INLINE uint4 *frame_at(Ref ref) {
     return (uint4 *)(POINTER(char, frames.units) + (size_t)ref * BROOD_FRAME_UNIT);
 }
 
-INLINE uint32_t shared_quads(void) { return (own_shared_bytes() + 15) / 16; }
+INLINE uint32_t shared_quads(void) {
+    uint32_t emulated = KERNEL_FACT(FACT(BROOD_OWN_INDEX), BROOD_KERNEL_EMULATED_SHARED);
+    return (emulated + own_shared_bytes() + 15) / 16;
+}
+
 INLINE uint32_t *kept_locals(void) { return (uint32_t *)__cvta_local_to_generic(GET_WIDE(LOCALS)); }
 INLINE uint32_t *own_stack(void) {
     return (uint32_t *)__cvta_local_to_generic(GET_WIDE(STACK_BASE));
