@@ -50,6 +50,7 @@ typedef struct BroodKernelEntry {
     BroodName grid, batch; // its forms as a real child
     uint32_t graph, traits, parameter_count;
     uint32_t static_shared, max_threads, required_block;
+    uint32_t emulated_shared; // what its twin has besides its static and dynamic shared memory
     uint32_t is_child, has_twin, uses_shared;
     uint32_t most_threads;   // in a block of any launch on the device
     uint32_t has_one_caller; // of the runtime, in each row of a block

@@ -63,6 +63,7 @@ static BroodKernelEntry kernel_entry(Writer *writer, const Kernel *kernel) {
     BroodKernelEntry entry = {.traits = kernel->traits,
                               .parameter_count = (uint32_t)kernel->function->parameters.count,
                               .static_shared = kernel->static_shared,
+                              .emulated_shared = kernel->emulated_shared,
                               .max_threads = kernel->max_threads,
                               .required_block = kernel->required_block,
                               .is_child = kernel->is_child,

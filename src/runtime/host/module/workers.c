@@ -21,7 +21,7 @@ static uint32_t largest_block_shared(const Context *context, uint32_t index) {
     for (uint32_t i = 0; graph->has_unknown_shared && i < manifest->kernel_count; i++) {
         const BroodKernelEntry *kernel = &kernels_of(manifest)[i];
         if (kernel->graph == index && kernel->has_twin)
-            bytes = larger(bytes, kernel->static_shared +
+            bytes = larger(bytes, kernel->emulated_shared + kernel->static_shared +
                                       (uint32_t)info_of(context, i)->max_dynamic_shared);
     }
     return bytes;
