@@ -159,8 +159,10 @@ typedef enum BroodFact {
 typedef enum BroodSlot {
     // These belong to the user's thread, start at zero and survive a suspension.
     BROOD_SLOT_ERROR,
-    BROOD_SLOT_OWNED,      // the streams and events that it made, as a list
-    BROOD_SLOT_BURIED,     // see drop_destroyed_handles()
+    BROOD_SLOT_OWNED,         // the streams and events that it made, as a list
+    BROOD_SLOT_BURIED,        // see drop_destroyed_handles()
+    BROOD_SLOT_OLDEST_SIGNAL, // of the queue of all that it has made; see take_signal()
+    BROOD_SLOT_NEWEST_SIGNAL,
     BROOD_SLOT_OWN_STREAM, // its per-thread stream
     BROOD_SLOT_PASSED,     // arrays copied for its next launch, as a list
     BROOD_SLOT_SPARE_NEXT, // the run of records that it has taken in advance

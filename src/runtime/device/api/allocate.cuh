@@ -84,6 +84,7 @@ INLINE Ref new_owned_handle(Caller caller, uint32_t kind) {
     }
     if (!ref) return 0;
     *(uint4 *)handle_at(ref) = make_uint4(0, GET(OWNED), kind, 1);
+    if (kind == HANDLE_EVENT) event_at(ref)->latest = 0;
     SET(OWNED, ref);
     return ref;
 }

@@ -67,13 +67,43 @@ INLINE void leave_handles(Caller caller) {
     if (caller == BY_ROOT && !older) wake_workers();
 }
 
-// Puts a marker or a gate in a stream. `first_chunk` holds its signal.
-INLINE cudaError_t submit_signal(Caller caller, uint32_t kernel, Ref signal, cudaStream_t stream) {
+INLINE Recording new_signal_handle(Caller caller) {
+    Ref ref = new_owned_handle(caller, HANDLE_SIGNAL);
+    if (ref) *(uint4 *)&signal_at(ref)->state = make_uint4(0, 0, 0, 0);
+    return ref;
+}
+
+// The next use of the thread's oldest signal, or 0 if that has not fired.
+INLINE Recording reuse_signal(Caller caller) {
+    Ref ref = GET(OLDEST_SIGNAL);
+    if (!ref || has_started_nothing(caller)) return 0;
+    uint4 seen = load_relaxed_quad(&signal_at(ref)->state);
+    if (seen.x != SIGNAL_FIRED) return 0;
+    // This carries into the use. As an atomic, it passes the marker's release on to late gates.
+    add_wide(&signal_at(ref)->state, 1);
+    SET(OLDEST_SIGNAL, ref == GET(NEWEST_SIGNAL) ? 0 : seen.z);
+    return in_use(seen.y + 1, ref);
+}
+
+// Signals last as long as their grid, so a thread uses its own in turn. 0 if the arena is full.
+INLINE Recording take_signal(Caller caller) {
+    Recording recording = reuse_signal(caller);
+    if (!recording && !(recording = new_signal_handle(caller))) return 0;
+    if (GET(OLDEST_SIGNAL)) signal_at(GET(NEWEST_SIGNAL))->newer = (Ref)recording;
+    else SET(OLDEST_SIGNAL, (Ref)recording);
+    SET(NEWEST_SIGNAL, (Ref)recording);
+    return recording;
+}
+
+// Puts a marker or a gate in a stream.
+INLINE cudaError_t submit_signal(Caller caller, uint32_t kernel, Recording recording,
+                                 cudaStream_t stream) {
     Ref ref = allocate_record(caller, 1);
     if (!ref) return report(cudaErrorLaunchPendingCountExceeded);
     uint32_t size = make_footprint(1, 1) | ONE_UNIT;
     write_header(ref, 0, make_uint4(kernel, size, 0, 0), 0, 0);
-    record_at(ref)->first_chunk = signal;
+    record_at(ref)->first_chunk = (Ref)recording;
+    record_at(ref)->signal_use = recording >> 32;
     return submit(caller, ref, size, stream);
 }
 
@@ -88,18 +118,21 @@ INLINE bool is_event(cudaEvent_t event) {
 INLINE cudaError_t record_event(Caller caller, cudaEvent_t event, cudaStream_t stream) {
     if (!takes_events(stream) || !is_event(event)) return report(cudaErrorInvalidValue);
     count_launches(1);
-    Ref signal = new_owned_handle(caller, HANDLE_SIGNAL);
-    if (!signal) return report(cudaErrorLaunchPendingCountExceeded);
-    cudaError_t status = submit_signal(caller, KERNEL_MARKER, signal, stream);
+    Recording recording = take_signal(caller), *latest = &event_at(handle_ref(event))->latest;
+    if (!recording) return report(cudaErrorLaunchPendingCountExceeded);
+    cudaError_t status = submit_signal(caller, KERNEL_MARKER, recording, stream);
     if (!has_own_handles(caller)) fence_device(); // pairs with the fence in wait_for_event()
-    if (status == cudaSuccess) exchange_in_handle(caller, handle_ref(event), signal);
+    if (status != cudaSuccess) fire_signal((Ref)recording); // or it would hold up the queue
+    else if (has_own_handles(caller)) *latest = recording;
+    else exchange_wide(latest, recording);
     return status;
 }
 
 INLINE cudaError_t wait_for_event(Caller caller, cudaStream_t stream, cudaEvent_t event) {
     if (!takes_events(stream) || !is_event(event)) return report(cudaErrorInvalidValue);
     count_launches(1);
-    Ref signal = read_handle(caller, handle_ref(event)).x;
+    const Recording *latest = &event_at(handle_ref(event))->latest;
+    Recording recording = has_own_handles(caller) ? *latest : load_relaxed_wide(latest);
     if (!has_own_handles(caller)) fence_device(); // pairs with the fence in record_event()
-    return signal ? submit_signal(caller, KERNEL_GATE, signal, stream) : cudaSuccess;
+    return recording ? submit_signal(caller, KERNEL_GATE, recording, stream) : cudaSuccess;
 }

@@ -42,6 +42,7 @@ typedef struct __align__(16) Record {
         struct {
             uint32_t next_chunk, first_chunk;
         };
+        uint32_t signal_use;   // of a marker or a gate, whose signal is `first_chunk`
         uint32_t generation;   // of a task: the rounds that led to it, since its team took it up
         uint64_t batch_key;    // of a real grid: equal for those that can be one launch, or 0
         uint64_t threads_done; // past that key, once it is in a batch; see brood_batch_end()
