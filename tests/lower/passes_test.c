@@ -36,6 +36,12 @@ static void test_lone_blocks_as_clusters(void) {
     EXPECT(!lower_in(arena, WAITER(CLUSTER_BARRIER(STORE("1"))), (LowerOptions){0}).succeeded);
 }
 
+static void test_dependent_launches(void) {
+    const char *program = WAITER("griddepcontrol.wait; griddepcontrol.launch_dependents;");
+    EXPECT(!entry_has(after("emulate", program), "parent$flat", "griddepcontrol"));
+    EXPECT(entry_has(after("originals", program), "parent", "griddepcontrol.wait"));
+}
+
 #define NEW_STREAM                                                                                 \
     ".local .align 8 .b8 handle[8]; mov.u64 %d0, handle; cvta.local.u64 %d1, %d0;"                 \
     "{ .param .b64 s; .param .b32 f, r; st.param.b64 [s], %d1; st.param.b32 [f], 1;"               \
@@ -294,6 +300,7 @@ int main(void) {
     test_flatten();
     test_emulate();
     test_lone_blocks_as_clusters();
+    test_dependent_launches();
     test_streams();
     test_copies_of_streams();
     test_matrices();

@@ -59,6 +59,7 @@ typedef struct Kernel {
     bool counts_votes;        // at some barrier
     bool reads_lane;          // it can tell its lane or its warp
     bool assumes_no_clusters; // its flat body is right only if the host asks for none
+    bool awaits_earlier_grid; // by griddepcontrol.wait, which its flat body has lost
     bool uses_shared_offsets; // its twin's shared addresses are offsets in the team's slice
     uint32_t handles;         // the streams and events that a thread may create; 2 for more
     VEC(LaunchSite) sites;

@@ -1,7 +1,7 @@
 // A kernel that waits can only run in a worker. This pass rewrites what the allow list would refuse
 // it, where software can do the same: mbarriers, the copies that signal them, the shared memory
-// that cooperative groups reserve, and the cluster that a lone block is. See the scheduler's
-// emulation.cuh. Needs a flat body.
+// that cooperative groups reserve, the cluster that a lone block is, and dependent launches. See
+// the scheduler's emulation.cuh. Needs a flat body.
 #include <string.h>
 
 #include "lower/passes/passes.h"
@@ -195,6 +195,18 @@ static void emulate_lone_blocks(Program *program, Kernel *kernel) {
         kernel->assumes_no_clusters |= emulate_cluster_barrier(program, &kernel->flat, *arrival);
 }
 
+// ---- Dependent launches ----
+
+// The host runtime starts a tree only once the grid before it is complete, and a starter waits for
+// that. The next grid may as well start at the tree's end.
+static void drop_grid_dependencies(Kernel *kernel) {
+    PTX_EACH (inst, kernel->flat.function) {
+        if (inst->op != PTX_OP_GRIDDEPCONTROL) continue;
+        kernel->awaits_earlier_grid |= ptx_has_modifier(inst, "wait");
+        ptx_remove(kernel->flat.function, inst);
+    }
+}
+
 void emulate_hardware(Program *program) {
     VEC_EACH (kernel, &program->kernels) {
         bool waits = false;
@@ -202,5 +214,6 @@ void emulate_hardware(Program *program) {
         if (!waits) continue;
         emulate_in_body(program, &(*kernel)->flat);
         emulate_lone_blocks(program, *kernel);
+        drop_grid_dependencies(*kernel);
     }
 }

@@ -37,6 +37,7 @@ static void become_starter(Program *program, const Kernel *kernel) {
     *builder = builder_at(program, &entry.body, NULL);
     PtxLabel *past = new_label(builder);
     if (kernel->assumes_no_clusters) refuse_clusters(builder);
+    if (kernel->awaits_earlier_grid) emit_list(builder, "griddepcontrol.wait", NULL, 0);
     PtxOperand buffer = CALL_SCHEDULER(builder, "brood_starter_open", integer(!kernel->root));
     jump_if(builder, COMPUTE(builder, PTX_PRED, "setp.eq.u64", buffer, integer(0)), past);
     keep_static_shared(builder, kernel);
