@@ -160,6 +160,18 @@ static void test_workers(void) {
            !entry_has(dump, "parent$worker", "brood_tell.run"));
 }
 
+static void test_a_fill_costs_the_workers_no_occupancy(void) {
+    const char *program =
+        ".extern .func (.param .b32 r) __cudaCDP2MemsetAsync(.param .b64 p, .param .b32 v,"
+        "    .param .b64 n, .param .b64 s);" KERNEL("child", "")
+            KERNEL("parent",
+                   "{ .param .b64 p, n, s; .param .b32 v, r; ld.global.u64 %d0, [word];"
+                   "st.param.b64 [p], %d0; st.param.b32 [v], 0; st.param.b64 [n], %d0;"
+                   "st.param.b64 [s], 0; call (r), __cudaCDP2MemsetAsync, (p, v, n, s); }" LAUNCH(
+                       "child"));
+    EXPECT(entry_has(after("workers", program), "parent$worker", ".maxnreg 32"));
+}
+
 static const char *table_in(const char *dump) {
     const char *table = strstr(dump, " brood_entries[");
     EXPECT(table);
@@ -311,6 +323,7 @@ int main(void) {
     test_a_twin_resumes_by_its_loops_headers();
     test_context();
     test_workers();
+    test_a_fill_costs_the_workers_no_occupancy();
     test_table();
     test_roots();
     test_real();

@@ -56,44 +56,57 @@ EXPORT cudaError_t brood_lib_LaunchDevice(void *kernel, void *buffer, dim3 grid,
 // ---- Copies and fills, which are launches of one kernel ----
 
 typedef struct Transfer {
-    char *to;
-    const char *from; // NULL for a fill
-    size_t to_pitch, from_pitch, to_slice, from_slice, width, height, depth;
-    uint32_t fill;
+    uint64_t to, from; // the second is 0 for a fill
+    size_t to_pitch, from_pitch, width;
+    uint32_t to_rows, from_rows; // of a slice
+    uint32_t fill, depth;
 } Transfer;
 
 enum { TRANSFER_THREADS = 128, TRANSFER_TILE = TRANSFER_THREADS * 16 * 4 };
 
+INLINE uint32_t tiles_in_row(size_t width) { return (width - 1) / TRANSFER_TILE + 1; }
+
+// A block takes one tile of one row. All of a graph's twins get the registers that this needs, so
+// it keeps little across its loops.
 extern "C" __global__ void brood_transfer(Transfer transfer) {
-    size_t begin = (size_t)blockIdx.x * TRANSFER_TILE,
-           end = min(begin + TRANSFER_TILE, transfer.width);
+    uint32_t tiles = tiles_in_row(transfer.width);
+    uint32_t y = blockIdx.x / tiles, z = blockIdx.z * gridDim.y + blockIdx.y;
+    size_t begin = (size_t)(blockIdx.x - y * tiles) * TRANSFER_TILE;
+    uint32_t bytes = z < transfer.depth ? min(transfer.width - begin, (size_t)TRANSFER_TILE) : 0;
+    size_t to_row = (size_t)z * transfer.to_rows + y, from_row = (size_t)z * transfer.from_rows + y;
+    char *to = (char *)(transfer.to + begin + to_row * transfer.to_pitch);
+    const char *from = (char *)(transfer.from + begin + from_row * transfer.from_pitch);
     uint32_t word = transfer.fill * 0x01010101u;
+    uint32_t quads_end = ((size_t)to | (size_t)from) % 16 ? 0 : bytes / 16 * 16;
 #pragma unroll 1
-    for (size_t z = blockIdx.z; z < transfer.depth; z += gridDim.z)
+    for (uint32_t x = threadIdx.x * 16; x < quads_end; x += TRANSFER_THREADS * 16)
+        *(uint4 *)(to + x) =
+            transfer.from ? *(const uint4 *)(from + x) : make_uint4(word, word, word, word);
 #pragma unroll 1
-        for (size_t y = blockIdx.y; y < transfer.height; y += gridDim.y) {
-            char *to = transfer.to + z * transfer.to_slice + y * transfer.to_pitch;
-            const char *from = transfer.from + z * transfer.from_slice + y * transfer.from_pitch;
-            size_t quads_end = ((size_t)to | (size_t)from) % 16 ? begin : end / 16 * 16;
-#pragma unroll 1
-            for (size_t x = begin + threadIdx.x * 16; x < quads_end; x += TRANSFER_THREADS * 16)
-                *(uint4 *)(to + x) =
-                    transfer.from ? *(const uint4 *)(from + x) : make_uint4(word, word, word, word);
-#pragma unroll 1
-            for (size_t x = quads_end + threadIdx.x; x < end; x += TRANSFER_THREADS)
-                to[x] = transfer.from ? from[x] : (char)word;
-        }
+    for (uint32_t x = quads_end + threadIdx.x; x < bytes; x += TRANSFER_THREADS)
+        to[x] = transfer.from ? from[x] : (char)word;
 }
 
 INLINE bool is_device_memory(const void *pointer) {
     return pointer && !__isLocal(pointer) && !__isShared(pointer) && !__isConstant(pointer);
 }
 
-INLINE cudaError_t start_transfer(Transfer transfer, cudaStream_t stream) {
-    if (!transfer.width || !transfer.height || !transfer.depth) return cudaSuccess;
-    if (!is_device_memory(transfer.to)) return report(cudaErrorInvalidValue);
-    dim3 grid((transfer.width + TRANSFER_TILE - 1) / TRANSFER_TILE,
-              min(transfer.height, (size_t)0xffff), min(transfer.depth, (size_t)0xffff));
+// Too many rows or slices for a grid are refused as one.
+INLINE cudaError_t start_transfer(cudaPitchedPtr to, cudaPitchedPtr from, cudaExtent extent,
+                                  uint8_t fill, cudaStream_t stream) {
+    if (!extent.width || !extent.height || !extent.depth) return cudaSuccess;
+    if (!is_device_memory(to.ptr)) return report(cudaErrorInvalidValue);
+    Transfer transfer = {(uint64_t)to.ptr,
+                         (uint64_t)from.ptr,
+                         to.pitch,
+                         from.pitch,
+                         extent.width,
+                         (uint32_t)to.ysize,
+                         (uint32_t)from.ysize,
+                         fill,
+                         (uint32_t)extent.depth};
+    dim3 grid(min(tiles_in_row(extent.width) * extent.height, (size_t)UINT32_MAX),
+              min(extent.depth, (size_t)0xffff), (extent.depth - 1) / 0xffff + 1);
     Ref passed = GET(PASSED); // those are for a kernel of the user's
     SET(PASSED, 0);
     Transfer *arguments =
@@ -111,10 +124,7 @@ INLINE cudaError_t copy(cudaPitchedPtr to, cudaPitchedPtr from, cudaExtent exten
     if (extent.width > to.pitch || extent.width > from.pitch)
         return report(cudaErrorInvalidPitchValue);
     if (extent.width && !is_device_memory(from.ptr)) return report(cudaErrorInvalidValue);
-    return start_transfer(Transfer{(char *)to.ptr, (char *)from.ptr, to.pitch, from.pitch,
-                                   to.pitch * to.ysize, from.pitch * from.ysize, extent.width,
-                                   extent.height, extent.depth, 0},
-                          stream);
+    return start_transfer(to, from, extent, 0, stream);
 }
 
 INLINE cudaPitchedPtr moved(cudaPitchedPtr array, cudaPos place) {
@@ -143,9 +153,7 @@ EXPORT cudaError_t brood_lib_Memcpy3DAsync(const cudaMemcpy3DParms *request, cud
 EXPORT cudaError_t brood_lib_Memset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent,
                                            cudaStream_t stream) {
     if (extent.width > to.pitch) return report(cudaErrorInvalidValue);
-    return start_transfer(Transfer{(char *)to.ptr, NULL, to.pitch, 0, to.pitch * to.ysize, 0,
-                                   extent.width, extent.height, extent.depth, (uint8_t)value},
-                          stream);
+    return start_transfer(to, cudaPitchedPtr{}, extent, value, stream);
 }
 
 EXPORT cudaError_t brood_lib_Memset2DAsync(void *to, size_t pitch, int value, size_t width,
