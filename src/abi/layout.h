@@ -47,7 +47,7 @@ typedef struct BroodPool {
 // Where a tree takes its next units of a pool.
 typedef struct BroodCursor {
     uint32_t place;
-    uint32_t is_exhausted; // a search of the whole pool has failed
+    uint32_t missed_units; // that a search of the whole pool has not found in a row, or 0
     uint32_t padding[30];
 } BroodCursor;
 

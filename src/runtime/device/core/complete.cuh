@@ -114,8 +114,8 @@ INLINE void clear_tree(void) {
     CHECK(load_relaxed_wide(&tree->retired) == load_relaxed_wide(&tree->pushed) + counts_root());
     tree->pushed = tree->tickets = tree->retired = 0;
     tree->record_cursor.place = tree->frame_cursor.place = SETTING(first_cursor);
-    tree->record_cursor.is_exhausted = tree->frame_cursor.is_exhausted = false;
-    if (GRAPH_HAS(BROOD_STREAMS)) tree->handle_cursor.place = tree->handle_cursor.is_exhausted = 0;
+    tree->record_cursor.missed_units = tree->frame_cursor.missed_units = 0;
+    if (GRAPH_HAS(BROOD_STREAMS)) tree->handle_cursor.place = tree->handle_cursor.missed_units = 0;
     tree->done = tree->demand = tree->tail_demand = tree->tail_last = 0;
     tree->census = tree->workers_gone = 0;
     tree->has_started_rest = tree->direct_last = 0;

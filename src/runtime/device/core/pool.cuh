@@ -72,13 +72,14 @@ INLINE Ref pool_place(Pool pool, uint32_t cursor) {
     return place < pool.capacity ? place : place % pool.capacity;
 }
 
-// Looks at the whole map once. It stops early when another thread has done so in vain.
+// Looks at the whole map once. It stops early when another thread has done so in vain, for no more
+// units.
 INLINE Ref pool_search(Pool pool, Ref from, uint32_t units) {
     uint32_t words = pool.capacity / 32, word = from / 32, run = 0;
 #pragma unroll 1
     for (uint32_t seen = 0; seen <= words + units / 32; seen++, word++) {
         if (word == words) word = run = 0;
-        if (seen % 256 == 0 && load_relaxed(&cursor_of(pool)->is_exhausted)) return 0;
+        if (seen % 256 == 0 && load_relaxed(&cursor_of(pool)->missed_units) - 1 < units) return 0;
         uint32_t used = load_relaxed(map_word(pool.map, word * 32));
         uint32_t starts = units <= 32 ? run_starts(~used, units) : 0;
         bool joins = run && run + __clz(__brev(used)) >= units;
@@ -89,7 +90,7 @@ INLINE Ref pool_search(Pool pool, Ref from, uint32_t units) {
         // Somebody else got further, so looking at this word again cannot go on for ever.
         run = 0, seen--, word--;
     }
-    atomicExch(&cursor_of(pool)->is_exhausted, 1);
+    atomicExch(&cursor_of(pool)->missed_units, units);
     return 0;
 }
 
