@@ -14,6 +14,10 @@ INLINE bool may_have_levels(void) {
            !GRAPH_HAS(BROOD_POLLS);
 }
 
+INLINE bool has_levels(const Record *job) {
+    return may_have_levels() && job->size & REAL_BATCH && job->further_levels;
+}
+
 INLINE Ref further_level(const Record *batch, uint32_t index) {
     return batch->second_level + index * size_units(batch->size);
 }
@@ -153,7 +157,7 @@ INLINE Ref pass_levels(const Record *batch, uint32_t row, Ref first) {
 
 INLINE void retire_job(Ref ref, uint32_t size, uint32_t members) {
     const Record *batch = record_at(ref);
-    if (may_have_levels() && size & REAL_BATCH && batch->further_levels)
+    if (has_levels(batch))
         free_units(batch->second_level, batch->further_levels * size_units(size));
     if (size & REAL_BATCH) free_record(ref, size);
     count_job(SETTING(job_kinds), -1);
@@ -170,13 +174,13 @@ EXPORT void brood_finish(void) {
              member = blockIdx.x * blockDim.x + threadIdx.x;
     Ref own = member < count ? ref : 0;
     if (own && size & REAL_BATCH) own = batch_members(ref)[member];
-    bool has_levels = may_have_levels() && size & REAL_BATCH && job->further_levels;
-    if (has_levels && threadIdx.x == 0) atomicAdd(&TREE->finishing, 1);
-    if (own && has_levels) own = pass_levels(job, member, own);
+    bool is_levelled = has_levels(job);
+    if (is_levelled && threadIdx.x == 0) atomicAdd(&TREE->finishing, 1);
+    if (own && is_levelled) own = pass_levels(job, member, own);
     if (own) finish_real(own);
     __syncthreads();
     if (threadIdx.x != 0) return;
     if (!(size & REAL_BATCH) || atomicAdd(&job->links.pending, 1) == gridDim.x)
         retire_job(ref, size, count);
-    if (has_levels) atomicSub(&TREE->finishing, 1);
+    if (is_levelled) atomicSub(&TREE->finishing, 1);
 }

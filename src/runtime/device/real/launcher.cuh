@@ -131,7 +131,7 @@ INLINE void do_task(Launcher *self, uint32_t task, const Processor *processor) {
         self->parts[lane] = Part{};
         sync_warp();
         if (has_grids && job.head) {
-            if (!job.last && has_levels(job.head))
+            if (!job.last && has_levels(record_at(job.head)))
                 plan_levels(&job, &self->parts[lane * lanes], lanes);
             else plan_round(&job, &self->parts[lane * lanes], lanes);
         }

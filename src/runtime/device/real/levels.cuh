@@ -83,11 +83,6 @@ INLINE void add_all_levels(Window *window, uint32_t launcher) {
     sync_launchers();
 }
 
-INLINE bool has_levels(Ref head) {
-    const Record *record = record_at(head);
-    return may_have_levels() && record->size & REAL_BATCH && record->further_levels;
-}
-
 // Stands for plan_round() in such a job, which takes all its places at once.
 INLINE void plan_levels(Job *job, Part *parts, uint32_t lanes) {
     const Record *first = record_at(job->head);
