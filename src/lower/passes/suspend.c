@@ -145,7 +145,9 @@ void open_entrances(Program *program, Body *body, const Suspension *suspension) 
         Entrance *entrance = *each;
         PtxInst *first = entrance->start.inst;
         bool is_named = first->op == PTX_OP_LABEL;
-        Builder here = builder_at(program, body, is_named ? first->next : first);
+        PtxInst *next = is_named ? first->next : first;
+        while (next->op == PTX_OP_DIRECTIVE) next = next->next; // a loop's pragma must come first
+        Builder here = builder_at(program, body, next);
         entrance->header = is_named ? first->label : new_label(&here);
         entrance->onward = new_label(&here);
         if (!is_named) place_label(&here, entrance->header);
