@@ -1,7 +1,8 @@
 add_library(brood_lower STATIC
   pipeline.c
   ir/build.c ir/copy.c
-  analysis/allowed.c analysis/awaited.c analysis/calls.c analysis/conditions.c analysis/constants.c
+  analysis/allowed.c analysis/awaited.c analysis/bounds.c analysis/calls.c analysis/conditions.c
+  analysis/constants.c
   analysis/evaluate.c analysis/even.c analysis/executors.c analysis/facts.c analysis/forks.c
   analysis/graphs.c analysis/loops.c analysis/meetings.c analysis/one_block.c analysis/polls.c
   analysis/reach.c analysis/steady.c analysis/suspensions.c analysis/tasks.c analysis/terms.c

@@ -507,13 +507,33 @@ static void test_retries_of_a_parent(void) {
 }
 
 static void test_a_search_that_improves_a_bound(void) {
-#define OFFERS(step, offer)                                                                        \
-    POLLS("mov.u32 %r0, %tid.x; again:" step "atom.global.min.u32 %r1, [word], " offer ";"         \
-          "setp.gt.u32 %p, %r1, 7; @%p bra again;")
-    EXPECT(!OFFERS("mul.lo.u32 %r0, %r0, 5;", "%r0"));
-    EXPECT(OFFERS("", "%r0"));
-    EXPECT(OFFERS("", "%r1"));
-    EXPECT(OFFERS("ld.global.u32 %r0, [word+4];", "%r0"));
+#define OFFERS(skips_if, update)                                                                   \
+    POLLS("mov.u32 %r2, 99; again: ld.global.u32 %r0, [word+4]; setp." skips_if                    \
+          ".u32 %p, %r0, %r2;"                                                                     \
+          "@%p bra past; atom.global.min.u32 %r1, [word], %r0;" update                             \
+          "past: setp.gt.u32 %p, %r2, 7; @%p bra again;")
+    EXPECT(!OFFERS("ge", "min.u32 %r2, %r0, %r1;"));
+    EXPECT(OFFERS("gt", "min.u32 %r2, %r0, %r1;"));
+    EXPECT(OFFERS("le", "min.u32 %r2, %r0, %r1;"));
+    EXPECT(OFFERS("ge", "max.u32 %r2, %r0, %r1;"));
+    EXPECT(OFFERS("ge", "mov.u32 %r2, %r1;"));
+    EXPECT(OFFERS("ge", "min.u32 %r2, %r0, %r1; add.u32 %r2, %r2, 1;"));
+}
+
+static void test_retries_of_malloc(void) {
+#define MALLOC                                                                                     \
+    "{ .param .b64 n, r; st.param.b64 [n], 64; call (r), malloc, (n); ld.param.b64 %d0, [r]; }"    \
+    "setp.eq.u64 %p, %d0, 0;"
+#define RETRIES(body)                                                                              \
+    is_noted(after("facts", ".extern .func (.param .b64 r) malloc(.param .b64 n);" LEAVES(         \
+                                body LAUNCH("leaf"))),                                             \
+             "parent", "polls")
+    EXPECT(RETRIES("again:" MALLOC "@%p bra again;"));
+    EXPECT(RETRIES(MALLOC "@!%p bra past; again:" MALLOC "@%p bra again; past:"));
+    EXPECT(RETRIES("again:" MALLOC "@%p bra again;" IF_WORD("bra again;")));
+    EXPECT(!RETRIES("again:" MALLOC "@%p ret;" IF_WORD("bra again;")));
+    EXPECT(!RETRIES(MALLOC "@!%p ret; mov.u32 %r0, 0; again:" LAUNCH(
+        "leaf") "add.u32 %r0, %r0, 1; setp.lt.u32 %p, %r0, 9; @%p bra again;"));
 }
 
 static void test_one_caller(void) {
@@ -661,6 +681,7 @@ int main(void) {
     test_a_bypassed_leaf_awaits_only_running_blocks();
     test_retries_of_a_parent();
     test_a_search_that_improves_a_bound();
+    test_retries_of_malloc();
     test_one_caller();
     test_tails_in_company();
     test_warps_meet_before_last_tails();

@@ -23,7 +23,7 @@ typedef struct Polls {
 
 Polls find_polls(Program *program, Body *body);
 // Whether it goes round some loop only when a launch or a malloc has failed.
-bool retries_launches(Program *program, Body *body);
+bool retries_launches(Program *program, const Kernel *kernel);
 
 // awaited.c
 bool is_cubs(const Kernel *kernel);

@@ -321,8 +321,7 @@ static void study_kernel(Program *program, Kernel *kernel) {
         if ((*poll)->space != PTX_SHARED) kernel->traits |= BROOD_POLLS;
     if (polls.all.count) kernel->awaits = find_awaited(program->arena, kernel, &study.uses, &polls);
     // The space that it waits for comes back only as its children run.
-    if (kernel->sites.count && retries_launches(program, &kernel->flat))
-        kernel->traits |= BROOD_POLLS;
+    if (kernel->sites.count && retries_launches(program, kernel)) kernel->traits |= BROOD_POLLS;
 
     kernel->pressure = larger(ptx_peak_pressure(ptx_liveness(flow)),
                               summary_of(program, kernel->function)->pressure);

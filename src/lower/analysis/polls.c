@@ -140,20 +140,11 @@ static bool seeks_free_place(const Search *search, const PtxInst *atom) {
     return ends_loop(search, atom);
 }
 
-// Whether `atom` offers a new value on each trip, as a search does that improves a shared bound.
-static bool offers_bound(const Search *search, const PtxInst *atom) {
-    const PtxOperand *offer = &atom->operands[2];
-    const Loop *inner = loop_around(&search->loops, block_of(search->flow, atom), NULL);
-    return (ptx_has_modifier(atom, "min") || ptx_has_modifier(atom, "max")) && inner &&
-           offer->kind == PTX_REGISTER && search->tainted[offer->reg->index] != search->stamp &&
-           !is_same_each_trip(search->flow, &search->uses, inner, offer);
-}
-
 // A parent may be waiting for what its children give back, so more of its loops count.
 static bool atomic_may_poll(Search *search, const PtxInst *atom) {
     PtxOperand operand = atom->operands[2];
     int64_t value = integer_of(&search->uses, operand);
-    if (offers_bound(search, atom)) return false;
+    if (improves_bound(search->flow, &search->uses, atom)) return false;
     if (ptx_has_modifier(atom, "cas")) {
         if (value >= 0 && value == integer_of(&search->uses, atom->operands[3]))
             return true; // only a read
@@ -260,20 +251,38 @@ static Number assume_success(const PtxInst *inst, const void *context) {
                     0};
 }
 
-bool retries_launches(Program *program, Body *body) {
+static bool asks_for_space(const PtxFlow *flow, const Loop *loop) {
+    PTX_EACH (inst, flow->function)
+        if ((runtime_call(inst) == CALL_LAUNCH || calls_malloc(inst)) &&
+            loop->has[block_of(flow, inst)->index])
+            return true;
+    return false;
+}
+
+// nvcc may take the first try out of the loop, or give it the header of one around it.
+static bool repeats_on_failure(const Constants *any, const Constants *usual, const Loop *loop) {
+    VEC_EACH (latch, &loop->latches)
+        if (is_edge_taken(any, *latch, loop->header) && !is_edge_taken(usual, *latch, loop->header))
+            return true;
+    return false;
+}
+
+// In a flattened recursion, a return on failure looks the same.
+static bool is_early_return(const Kernel *kernel, const Constants *usual, const Loop *loop) {
+    return has_all(kernel, BROOD_RECURSES) && goes_round(usual, loop);
+}
+
+bool retries_launches(Program *program, const Kernel *kernel) {
+    const Body *body = &kernel->flat;
     const PtxFlow *flow = ptx_flow(program->arena, body->function);
     Loops loops = find_loops(flow);
     if (!loops.count) return false;
-    Constants usual = find_constants(program->arena, flow, assume_success, NULL);
-    VEC_EACH (loop, &loops) {
-        // nvcc may take the first try out of the loop, or give it the header of one around it.
-        bool retries = false;
-        VEC_EACH (latch, &loop->latches) retries |= !is_edge_taken(&usual, *latch, loop->header);
-        if (!retries) continue;
-        PTX_EACH (inst, body->function)
-            if ((runtime_call(inst) == CALL_LAUNCH || calls_malloc(inst)) &&
-                loop->has[block_of(flow, inst)->index])
-                return true;
-    }
+    Uses uses = find_uses(program->arena, body->function);
+    Constants any = find_constants(program->arena, flow, NULL, NULL),
+              usual = find_constants(program->arena, flow, assume_success, NULL);
+    VEC_EACH (loop, &loops)
+        if (asks_for_space(flow, loop) && repeats_on_failure(&any, &usual, loop) &&
+            !is_early_return(kernel, &usual, loop) && may_wait(flow, &uses, loop))
+            return true;
     return false;
 }

@@ -272,11 +272,6 @@ bool may_wait(const PtxFlow *flow, const Uses *uses, const Loop *loop) {
     return !is_settled(&trips) && !is_scan(&trips) && !is_retry(&trips);
 }
 
-bool is_same_each_trip(const PtxFlow *flow, const Uses *uses, const Loop *loop,
-                       const PtxOperand *operand) {
-    return is_fixed(&(Trips){flow, uses, loop}, operand, 0);
-}
-
 bool starts_over(const PtxFlow *flow, const Uses *uses, const Loop *loop,
                  const PtxRegisters *carried, const PtxInst *load) {
     Trips trips = {flow, uses, loop};
