@@ -78,7 +78,6 @@ enum {
     WAITS_FOR_SPACE = 1 << 18, // of 100 ns or more, for the turns of long chains to end
     SPINS_BETWEEN_LOOKS = 16,  // of a polling loop
     POLLING_TURN_NS = 100000,  // for which a polling block keeps its team while other work waits
-    EXTRA_TURN_NS = 20000,     // while none does; a look at the ring costs a search several trips
 
     // The number of workers
     SPARE_WORKERS = 2,      // stay between jobs, since starting one takes 10 us

@@ -153,15 +153,12 @@ INLINE bool keeps_others_waiting(const Team *team) {
 // gets a team again.
 EXPORT uint32_t brood_poll(uint32_t spins) {
     if (spins % SPINS_BETWEEN_LOOKS) return 0;
-    Team *team = own_team();
+    const Team *team = own_team();
     bool is_asked = VOLATILE(uint32_t, team->stop);
     if (!SELF_HAS(BROOD_YIELDS)) return is_asked;
-    if (is_asked) return BROOD_STOP_YIELD + 1;
-    uint32_t now = nanoseconds();
-    if (now - VOLATILE(uint32_t, team->turn_start) <= POLLING_TURN_NS) return 0;
-    if (keeps_others_waiting(team)) return BROOD_STOP_YIELD + 1;
-    VOLATILE(uint32_t, team->turn_start) = now - (POLLING_TURN_NS - EXTRA_TURN_NS);
-    return 0;
+    bool turn_is_over =
+        (uint32_t)nanoseconds() - VOLATILE(uint32_t, team->turn_start) > POLLING_TURN_NS;
+    return is_asked || (turn_is_over && keeps_others_waiting(team)) ? BROOD_STOP_YIELD + 1 : 0;
 }
 
 // Called once a recursive function has taken its frame, before anything is written there.
