@@ -173,6 +173,13 @@ void close_context(Context *context) {
     free_context(context);
 }
 
+bool has_other_images(const Context *taken) {
+    pthread_mutex_lock(&lock);
+    bool has_some = count_open_images(taken);
+    pthread_mutex_unlock(&lock);
+    return has_some;
+}
+
 Context *take_context(const Image *image) {
     pthread_mutex_lock(&lock);
     Context *context = contexts;

@@ -122,13 +122,13 @@ cudaError_t fit_stack(Context *context, uint32_t index, uint32_t *stack_bytes) {
 }
 
 // A library that is loaded again would take the raised limit for the user's.
-void restore_stack(void) {
+void restore_stack(const Context *context) {
     size_t limit;
     if (CALL_DRIVER(cuCtxGetLimit, &limit, CU_LIMIT_STACK_SIZE) != cudaSuccess) return;
     size_t users = users_stack_of(limit);
     if (users == limit) return;
     // Those that stay may need the limit, and may have come too late to hear of it.
-    if (count_images() > 1 || has_peers()) announce_stack(limit, users);
+    if (has_other_images(context) || has_peers()) announce_stack(limit, users);
     else CALL_DRIVER(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, users);
 }
 

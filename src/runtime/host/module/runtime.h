@@ -230,6 +230,8 @@ void end_visit(Visit *visit);
 
 // Takes one of the image's contexts out of all visits' reach; NULL if it has no more.
 Context *take_context(const Image *image);
+// Whether this runtime still serves the CUDA context of one that has been taken.
+bool has_other_images(const Context *taken);
 
 // ---- unload.c ----
 
@@ -347,7 +349,7 @@ cudaError_t fit_stack(Context *context, uint32_t index, uint32_t *stack_bytes);
 // The same for a kernel that is launched as it is.
 cudaError_t fit_plain_stack(Context *context);
 // Lowers the limit to the user's again, if no other image can have a use for it.
-void restore_stack(void);
+void restore_stack(const Context *context);
 // Call once CUDA has been told.
 void note_limit(Context *context, enum cudaLimit limit, size_t value);
 cudaError_t read_limit(const Context *context, enum cudaLimit limit, size_t *value);

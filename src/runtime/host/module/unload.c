@@ -28,7 +28,7 @@ static void give_back(Context *context) {
     CALL_DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
     for (Allocation *each = context->allocations; each; each = each->next) cudaFree(each->memory);
     explain_refusals(context);
-    restore_stack();
+    restore_stack(context);
     forget_setup(context);
     forget_trees(context);
     CALL_DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
