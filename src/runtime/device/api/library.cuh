@@ -12,6 +12,7 @@ EXPORT cudaError_t brood_lib_GetLastError(void) {
     return error;
 }
 
+// Its status is a branch on what malloc gives, which retries_launches() must be able to follow.
 EXPORT cudaError_t brood_lib_Malloc(void **pointer, size_t size) {
     if (!size) return *pointer = NULL, cudaSuccess;
     return (*pointer = malloc(size)) ? cudaSuccess : report(cudaErrorMemoryAllocation);
